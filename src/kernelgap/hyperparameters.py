@@ -1,0 +1,131 @@
+"""Hyperparameters: what a user may say about one, and what an inference method sees of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from kernelgap.errors import SettingError
+from kernelgap.observations import Array, Scales
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """Bounds and a prior for a hyperparameter, in the data's units.
+
+    With `median`, the prior is normal with standard deviation `spread`. With only `low` and `high`,
+    it is uniform between them. Both are on the logarithm of a positive hyperparameter.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    median: float | None = None
+    spread: float | None = None
+
+
+Setting: TypeAlias = float | list[float] | Inferred | None
+"""A number holds a hyperparameter; `None` infers it; `Inferred` infers it on the user's terms."""
+
+Values: TypeAlias = dict[str, Tensor]
+"""Hyperparameters by name, each (..., size). In a fit the batch is (settings or 1, tasks or 1)."""
+
+Role: TypeAlias = Literal["plain", "weights", "latent"]
+
+
+@dataclass(frozen=True)
+class Hyperparameter:
+    """One vector of unknowns.
+
+    Its prior is flat over `typical` and falls off outside as a normal of width `spread`, up to `bounds`.
+    `weights` are always optimised and never logged. A `latent` vector has one standard normal
+    value for each task, and is only ever sampled.
+    """
+
+    starts: Array  # (starts, size), or (tasks, size) for a latent vector
+    typical: Array  # (2, size)
+    bounds: Array  # (2, size)
+    spread: float = 0.7
+    positive: bool = True  # then starts, prior and steps are all on the logarithm
+    step: float | Array = 1.0  # a move that changes the fit about as much as a factor of e in a scale does
+    role: Role = "plain"
+    held: bool = False
+    unit: float | Array = 1.0  # what a grid search counts in
+
+    @staticmethod
+    def scale(unit: ArrayLike, starts: ArrayLike, typical: ArrayLike, bounds: ArrayLike, spread: float = 0.7) -> Hyperparameter:
+        """A positive quantity, with all its ranges given as multiples of `unit`."""
+        ranges = (np.outer(np.asarray(each), np.asarray(unit, dtype=float)) for each in (starts, typical, bounds))
+        return Hyperparameter(next(ranges), next(ranges), next(ranges), spread, unit=np.asarray(unit))
+
+    @staticmethod
+    def normal(starts: ArrayLike, mean: float, std: float, role: Role = "plain", limit: float = np.inf) -> Hyperparameter:
+        """A real quantity with a normal prior, within `limit` of its mean."""
+        values = np.atleast_2d(np.asarray(starts, dtype=float))
+        centre = np.full((2, values.shape[1]), float(mean))
+        return Hyperparameter(values, centre, centre + np.array([[-limit], [limit]]), std, False, role=role)
+
+    @property
+    def size(self) -> int:
+        return self.starts.shape[1]
+
+    def given(self, name: str, setting: Setting) -> Hyperparameter:
+        """This hyperparameter as the user's setting leaves it."""
+        if setting is None:
+            return self
+        if isinstance(setting, Inferred):
+            return self._constrained(name, setting)
+        return replace(self, starts=self._checked(name, setting)[None], held=True)
+
+    def _checked(self, name: str, value: float | list[float]) -> Array:
+        array = np.atleast_1d(np.asarray(value, dtype=float))
+        if array.shape not in ((1,), (self.size,)):
+            raise SettingError(f"{name} has {array.size} values, where {self.size} or a single one is needed")
+        if not np.isfinite(array).all() or (self.positive and (array <= 0).any()):
+            raise SettingError(f"{name} must be a {'positive' if self.positive else 'finite'} number or null, not {value}")
+        return np.broadcast_to(array, self.size).copy()
+
+    def _constrained(self, name: str, setting: Inferred) -> Hyperparameter:
+        low, high, median = (
+            None if value is None else self._checked(f"{name}.{key}", value)
+            for key, value in (("low", setting.low), ("high", setting.high), ("median", setting.median))
+        )
+        if setting.spread is not None and not setting.spread > 0:
+            raise SettingError(f"{name}.spread must be positive, not {setting.spread}")
+        bounds = self.bounds.copy()
+        for value in (low, high, median):  # what the user names beyond a default bound moves that bound away
+            if value is not None:
+                room = (value / 100, value * 100) if self.positive else (value - 100 * self.step, value + 100 * self.step)
+                bounds = np.where([value <= bounds[0], value >= bounds[1]], room, bounds)
+        bounds = np.stack([bounds[0] if low is None else low, bounds[1] if high is None else high])
+        if (bounds[0] >= bounds[1]).any():
+            raise SettingError(f"{name}.low must be below {name}.high")
+        typical = bounds if low is not None and high is not None else self.typical
+        starts = self.starts
+        if median is not None:
+            typical, starts = np.stack([median, median]), np.concatenate([median[None], starts])
+        return replace(
+            self,
+            starts=starts.clip(*bounds),
+            typical=typical.clip(*bounds),
+            bounds=bounds,
+            spread=setting.spread or self.spread,
+        )
+
+
+def lengthscales(scales: Scales, starts: ArrayLike = (0.2, 0.02, 2.0)) -> Hyperparameter:
+    """One for each input, started at the given multiples of its span."""
+    shortest = np.minimum(scales.span / 100, scales.spacing)
+    return Hyperparameter(
+        np.outer(np.asarray(starts) if scales.dims == 1 else np.sqrt(starts), scales.span),
+        np.stack([shortest, 150 * scales.span]),
+        np.stack([shortest / 20, 1e4 * scales.span]),
+        unit=scales.span,
+    )
+
+
+def variances(y_std: float, start: float = 1.0) -> Hyperparameter:
+    return Hyperparameter.scale(y_std**2, [start], (1e-2, 1e4), (1e-8, 1e8))

@@ -1,0 +1,129 @@
+"""Any GPyTorch kernel as one of ours."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import gpytorch
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernelgap.errors import SettingError, choices
+from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
+from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.kernels.periodic import shapes
+from kernelgap.kernels.periodogram import periods
+from kernelgap.kernels.stationary import TINY, differences
+from kernelgap.observations import Scales
+
+AMPLITUDES = ("variance", "outputscale", "mixture_weights")
+
+
+def _exact_distance(
+    x1: Tensor, x2: Tensor, diag: bool = False, last_dim_is_batch: bool = False, square_dist: bool = False, **_: Any
+) -> Tensor:
+    """Replaces `covar_dist`, whose expanded squares lose near distances among large inputs."""
+    if last_dim_is_batch:
+        x1, x2 = x1.mT[..., None], x2.mT[..., None]
+    squares = (x1 - x2 if diag else differences(x1, x2)).square().sum(-1)
+    return squares if square_dist else squares.clamp_min(TINY).sqrt()
+
+
+class Foreign(Kernel):
+    """A GPyTorch kernel whose parameters, less their `raw_`, are held, bounded and logged like any other's.
+
+    It gains a `variance` unless it has an amplitude of its own.
+    """
+
+    def __init__(self, kernel: gpytorch.kernels.Kernel, **settings: Setting) -> None:
+        # In a tuple, torch does not count its parameters twice.
+        self.wrapped = (deepcopy(kernel).double(),)
+        for module in self.wrapped[0].modules():
+            if isinstance(module, gpytorch.kernels.Kernel):
+                module.covar_dist = _exact_distance
+        names = [name for name, *_ in self._unknowns()]
+        self.scaled = not any(name.rpartition(".")[2] in AMPLITUDES for name in names)
+        names += ["variance"] * self.scaled
+        for name in settings.keys() - names:
+            raise SettingError(f"{name} is no argument or parameter of {type(kernel).__name__}. {choices(name, names)}")
+        super().__init__(**settings)
+
+    def _unknowns(self) -> Iterator[tuple[str, str, Tensor, Any]]:
+        for raw, parameter, constraint in self.wrapped[0].named_parameters_and_constraints():
+            if parameter.requires_grad:
+                yield raw.replace("raw_", ""), raw, parameter, constraint
+
+    def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
+        if not self.has_data:
+            return {}  # the shapes depend on the number of inputs
+        self._one_lengthscale_for_each_input(scales.dims)
+        declared = {name: self._follow(scales, name, parameter, constraint) for name, _, parameter, constraint in self._unknowns()}
+        if self.scaled:
+            declared["variance"] = variances(1.0)
+        # Whatever the kernel's own units, its amplitudes start where k(x, x) is the data's variance.
+        start = {name: torch.tensor(each.given(name, self.settings.get(name) if name.rpartition(".")[2] not in AMPLITUDES else None).starts[0]) for name, each in declared.items()}
+        x = torch.tensor(scales.train.x[:: 1 + len(scales.train) // 64])
+        factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
+        for name, each in declared.items():
+            if name.rpartition(".")[2] in AMPLITUDES:
+                declared[name] = replace(each, starts=each.starts * factor, typical=each.typical * factor, bounds=each.bounds * factor)
+        return declared
+
+    def _one_lengthscale_for_each_input(self, dims: int) -> None:
+        """Only GPyTorch's own kernels are known to allow it; a user's kernel can set `ard_num_dims`."""
+        for module in self.wrapped[0].modules():
+            stock = type(module).__module__.startswith("gpytorch.") and getattr(module, "has_lengthscale", False)
+            if stock and module.ard_num_dims is None and module.active_dims is None and dims > 1:
+                module.ard_num_dims = dims
+                for name in {"raw_lengthscale", "raw_period_length"} & module._parameters.keys():
+                    module.register_parameter(name, torch.nn.Parameter(module._parameters[name].data.repeat(1, dims)))
+
+    def _follow(self, scales: Scales, name: str, parameter: Tensor, constraint: Any) -> Hyperparameter:
+        initial = (constraint.transform(parameter) if constraint else parameter).detach().flatten().numpy()
+        if constraint is None or constraint.lower_bound.min() < 0:
+            hyperparameter = Hyperparameter.normal(initial, 0.0, 10.0)
+        else:
+            owner, _, leaf = name.rpartition(".")
+            module = self.wrapped[0].get_submodule(owner)
+            hyperparameter = Hyperparameter.scale(initial, [1.0], (0.03, 30), (1e-6, 1e6))
+            if leaf in AMPLITUDES:
+                hyperparameter = Hyperparameter.scale(np.ones(len(initial)), [1.0], (1e-2, 1e4), (1e-8, 1e8))
+            elif leaf in ("lengthscale", "period_length"):
+                rule = periods if leaf == "period_length" else shapes if hasattr(module, "period_length") else lengthscales
+                by_input = rule(scales)
+                dims = np.arange(scales.dims) if module.active_dims is None else module.active_dims.numpy()
+                dims = np.resize(dims[scales.span[dims].argmax()] if len(dims) != len(initial) else dims, len(initial))
+                hyperparameter = Hyperparameter(by_input.starts[:, dims], by_input.typical[:, dims], by_input.bounds[:, dims], unit=np.resize(by_input.unit, scales.dims)[dims])
+        if constraint is None:
+            return hyperparameter
+        # A constraint's own ends have no raw value.
+        low, high = np.sort([constraint.lower_bound.max().item(), constraint.upper_bound.min().item()])
+        low, high = low + 1e-9 * abs(low), high - 1e-9 * abs(high) if np.isfinite(high) else high
+        return replace(hyperparameter, **{key: getattr(hyperparameter, key).clip(low, high) for key in ("starts", "typical", "bounds")})
+
+    def between(self, x1: Tensor, x2: Tensor) -> Gram:
+        kernel, unknowns = self.wrapped[0].to(x1.device), list(self._unknowns())
+
+        def one(values: Values, a: Tensor, b: Tensor) -> Tensor:
+            raw = {
+                key: (constraint.inverse_transform(values[name]) if constraint else values[name]).view(parameter.shape)
+                for name, key, parameter, constraint in unknowns
+            }
+            with gpytorch.settings.lazily_evaluate_kernels(False):
+                gram = torch.func.functional_call(kernel, raw, (a, b)).to_dense()
+            return gram * values["variance"] if self.scaled else gram
+
+        def gram(values: Values) -> Tensor:
+            used = {name: values[name] for name in [each[0] for each in unknowns] + ["variance"] * self.scaled}
+            batch = np.broadcast_shapes(x1.shape[:-2], *(value.shape[:-1] for value in used.values()))
+            a, b = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
+            grams = [one({name: value.expand(*batch, -1)[at] for name, value in used.items()}, a[at], b[at]) for at in np.ndindex(batch)]
+            return torch.stack(grams).view(*batch, *grams[0].shape)
+
+        return gram
+
+
+def as_kernel(kernel: gpytorch.kernels.Kernel) -> Kernel:
+    return kernel if isinstance(kernel, Kernel) else Foreign(kernel)

@@ -1,0 +1,29 @@
+from typing import Literal
+
+from torch import Tensor
+
+from kernelgap.hyperparameters import Setting, Values
+from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.kernels.stationary import Stationary, distance
+
+
+class PiecewisePolynomial(Kernel):
+    """The compactly supported kernels of Rasmussen and Williams, equation 4.21."""
+
+    stationary = True
+    declare = Stationary.declare
+
+    def __init__(self, q: Literal[1, 2] = 1, lengthscale: Setting = None, variance: Setting = None) -> None:
+        super().__init__(lengthscale=lengthscale, variance=variance)
+        self.q = q
+
+    def between(self, x1: Tensor, x2: Tensor) -> Gram:
+        scaled, j = distance(x1, x2), x1.shape[-1] // 2 + self.q + 1
+
+        def gram(values: Values) -> Tensor:
+            r = scaled(values["lengthscale"]).clamp_max(1)
+            polynomial = 1 + (j + 1) * r if self.q == 1 else 1 + r * (j + 2 + r * ((j**2 + 4 * j + 3) / 3))
+            # Two low powers take torch's fast path, where one high power calls pow.
+            return values["variance"][..., None] * (1 - r) ** j * (1 - r) ** self.q * polynomial
+
+        return gram

@@ -1,0 +1,66 @@
+import math
+
+from torch import Tensor
+
+from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
+from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.kernels.periodic import shapes
+from kernelgap.kernels.periodogram import periods
+from kernelgap.kernels.quasi_periodic import drifting_season
+from kernelgap.kernels.stationary import decay, differences, distance
+from kernelgap.observations import Scales
+
+
+class Seasonal(Kernel):
+    """An RBF trend, plus a drifting season, plus a Matérn-3/2 for what they leave."""
+
+    stationary = True
+
+    def __init__(
+        self,
+        period: Setting = None,
+        shape: Setting = None,
+        season_lengthscale: Setting = None,
+        season_variance: Setting = None,
+        trend_lengthscale: Setting = None,
+        trend_variance: Setting = None,
+        lengthscale: Setting = None,
+        variance: Setting = None,
+    ) -> None:
+        super().__init__(
+            period=period,
+            shape=shape,
+            season_lengthscale=season_lengthscale,
+            season_variance=season_variance,
+            trend_lengthscale=trend_lengthscale,
+            trend_variance=trend_variance,
+            lengthscale=lengthscale,
+            variance=variance,
+        )
+
+    def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
+        return {
+            "period": periods(scales, cycles=2),
+            "shape": shapes(scales),
+            "season_lengthscale": lengthscales(scales, [1.0]),
+            "season_variance": variances(scales.y_std / 3),
+            "trend_lengthscale": lengthscales(scales, [1.0]),
+            "trend_variance": variances(scales.y_std),
+            "lengthscale": lengthscales(scales, [0.03]),
+            "variance": variances(scales.y_std / 10),
+        }
+
+    def between(self, x1: Tensor, x2: Tensor) -> Gram:
+        lags, r = differences(x1, x2), distance(x1, x2)
+
+        def gram(values: Values) -> Tensor:
+            trend = decay(-0.5 * r(values["trend_lengthscale"]).square())
+            season = drifting_season(lags, values["period"], values["shape"], values["season_lengthscale"])
+            z = math.sqrt(3) * r(values["lengthscale"])
+            return (
+                values["trend_variance"][..., None] * trend
+                + values["season_variance"][..., None] * season
+                + values["variance"][..., None] * (1 + z) * decay(-z)
+            )
+
+        return gram

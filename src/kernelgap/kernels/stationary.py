@@ -1,0 +1,58 @@
+"""Kernels that are a function of scaled distance."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
+from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.observations import Scales
+
+TINY = 1e-300  # keeps the gradient of a root or a logarithm finite at zero distance
+
+
+def differences(x1: Tensor, x2: Tensor) -> Tensor:
+    """(..., N, M, D). Subtracting before anything else keeps neighbours apart at x near 1e9."""
+    return x1[..., :, None, :] - x2[..., None, :, :]
+
+
+def weighted_sum(terms: Tensor, weights: Tensor) -> Tensor:
+    """Sum (..., N, M, D) over its inputs, with weights (..., D) or (..., 1)."""
+    if terms.shape[-1] == 1:
+        return terms[..., 0] * weights[..., None]
+    return torch.einsum("...nmd,...d->...nm", terms, weights.expand(*weights.shape[:-1], terms.shape[-1]))
+
+
+def distance(x1: Tensor, x2: Tensor) -> Callable[[Tensor], Tensor]:
+    """r = |x - x'| / lengthscale, as a function of the lengthscales."""
+    if x1.shape[-1] == 1:
+        gaps = differences(x1, x2).abs()
+        return lambda lengthscale: weighted_sum(gaps, lengthscale.reciprocal())
+    squares = differences(x1, x2).square()
+    return lambda lengthscale: weighted_sum(squares, lengthscale**-2).clamp_min(TINY).sqrt()
+
+
+def decay(exponent: Tensor) -> Tensor:
+    """exp(exponent), held above 1e-100: products of smaller numbers go denormal, which is many times slower."""
+    return exponent.clamp_min(-230).exp()
+
+
+class Stationary(Kernel):
+    """k = variance * profile(r). A subclass writes `profile` and nothing else."""
+
+    stationary = True
+
+    def __init__(self, lengthscale: Setting = None, variance: Setting = None, **settings: Setting) -> None:
+        super().__init__(lengthscale=lengthscale, variance=variance, **settings)
+
+    def profile(self, r: Tensor, values: Values) -> Tensor:
+        """The correlation at scaled distances r (..., N, M)."""
+        raise NotImplementedError
+
+    def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
+        return {"lengthscale": lengthscales(scales), "variance": variances(scales.y_std)}
+
+    def between(self, x1: Tensor, x2: Tensor) -> Gram:
+        r = distance(x1, x2)
+        return lambda values: values["variance"][..., None] * self.profile(r(values["lengthscale"]), values)

@@ -1,0 +1,40 @@
+"""Progress on standard error: a bar on a terminal, an occasional line in a log."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def progress(label: str, total: int | None, delay: float = 2.0) -> Iterator[Callable[..., None]]:
+    """Yield a function that counts steps. Work that ends within `delay` seconds shows nothing."""
+    console = Console(stderr=True)
+    bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn(), console=console)
+    task = bar.add_task(label, total=total)
+    due = time.monotonic() + delay
+    # Workers share their terminal with the sweep's own bar.
+    silent = multiprocessing.parent_process() is not None
+
+    def advance(steps: int = 1) -> None:
+        nonlocal due
+        bar.advance(task, steps)
+        if silent or time.monotonic() < due:
+            return
+        if console.is_terminal:
+            bar.start()
+        else:
+            console.print(bar.get_renderable())
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    try:
+        advance(0)
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

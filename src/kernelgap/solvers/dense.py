@@ -1,0 +1,82 @@
+"""Cholesky factorisation: any kernel, O(N^3), and no jitter."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernelgap.hyperparameters import Values
+from kernelgap.kernels import Gram
+from kernelgap.solvers.base import CACHE_SIZE, Conditional, Solver, Terms
+from kernelgap.solvers.gram import cross, upper_triangle
+
+
+def factor(gram: Tensor, noise: Tensor) -> Tensor:
+    """The lower Cholesky factor of gram + diag(noise), from the upper triangle. NaN where there is none."""
+    batch = np.broadcast_shapes(gram.shape[:-2], noise.shape[:-1])
+    # LAPACK is column-major, so it factorises the transposed view in place.
+    lower = gram.expand(*batch, -1, -1).clone(memory_format=torch.contiguous_format).mT
+    lower.diagonal(dim1=-2, dim2=-1).add_(noise)
+    failed = torch.empty(batch, dtype=torch.int32, device=gram.device)
+    torch.linalg.cholesky_ex(lower, out=(lower, failed))
+    if failed.any():
+        lower[failed > 0] = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device) * torch.nan
+    return lower
+
+
+def whiten(lower: Tensor, columns: Tensor) -> Tensor:
+    return torch.linalg.solve_triangular(lower, columns, upper=False)
+
+
+class Cholesky(torch.autograd.Function):
+    """The terms of K = gram + diag(noise). Their gradient in K, K^-1 and -aa', is far cheaper than autograd's."""
+
+    @staticmethod
+    def forward(ctx: Any, gram: Tensor, noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        lower = factor(gram, noise)
+        white = whiten(lower, targets)
+        ctx.save_for_backward(lower, white)
+        return 2 * lower.diagonal(dim1=-2, dim2=-1).log().sum(-1), white.mT @ white
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        lower, white = ctx.saved_tensors
+        by_logdet, by_quad = grads
+        solved = torch.linalg.solve_triangular(lower.mT, white, upper=True)
+        weighted = solved @ (by_quad + by_quad.mT)
+        by_gram = torch.cholesky_inverse(lower).mT.mul_(by_logdet[..., None, None])
+        rows, columns = solved.shape[-2:]
+        by_gram.view(-1, rows, rows).baddbmm_(weighted.reshape(-1, rows, columns), solved.reshape(-1, rows, columns).mT, alpha=-0.5)
+        return by_gram, by_gram.diagonal(dim1=-2, dim2=-1), weighted if ctx.needs_input_grad[2] else None
+
+
+class Dense(Solver):
+    @property
+    def footprint(self) -> int:
+        return len(self.x) ** 2
+
+    @cached_property
+    def gram(self) -> Gram:
+        return upper_triangle(self.kernel, self.x)
+
+    def terms(self, values: Values) -> Terms:
+        return Terms(*Cholesky.apply(self.gram(values), self.noise(values), self.targets))
+
+    def conditional(self, values: Values) -> Conditional:
+        lower = factor(self.gram(values), self.noise(values))
+        white = whiten(lower, self.targets)
+
+        def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+            means, explained = [], []
+            for part in x.split(max(256, CACHE_SIZE // lower[..., 0].numel())):
+                projected = whiten(lower, cross(self.kernel, part, self.x)(values).mT)
+                means.append(projected.mT @ white)
+                explained.append(projected.square_().sum(-2))
+            return torch.cat(means, -2), self.kernel.diagonal(x, values) - torch.cat(explained, -1)
+
+        return moments
+
+    def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
+        return factor(self.gram(values), self.noise(values)).view(len(self.x), -1) @ self._normal(rng, len(self.x), count)
