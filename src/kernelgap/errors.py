@@ -9,7 +9,7 @@ class KernelgapError(ValueError):
 
 
 class DataError(KernelgapError):
-    """A fault in the data rather than in the configuration: it fails one job, not its sweep."""
+    """Data that is faulty or too large, where the configuration is sound: it fails one job, not its sweep."""
 
 
 class SettingError(KernelgapError):

@@ -56,13 +56,17 @@ class Hyperparameter:
     unit: float | Array = 1.0  # what a grid search counts in
 
     @staticmethod
-    def scale(unit: ArrayLike, starts: ArrayLike, typical: ArrayLike, bounds: ArrayLike, spread: float = 0.7) -> Hyperparameter:
+    def scale(
+        unit: ArrayLike, starts: ArrayLike, typical: ArrayLike, bounds: ArrayLike, spread: float = 0.7
+    ) -> Hyperparameter:
         """A positive quantity, with all its ranges given as multiples of `unit`."""
         ranges = (np.outer(np.asarray(each), np.asarray(unit, dtype=float)) for each in (starts, typical, bounds))
         return Hyperparameter(next(ranges), next(ranges), next(ranges), spread, unit=np.asarray(unit))
 
     @staticmethod
-    def normal(starts: ArrayLike, mean: float, std: float, role: Role = "plain", limit: float = np.inf) -> Hyperparameter:
+    def normal(
+        starts: ArrayLike, mean: float, std: float, role: Role = "plain", limit: float = np.inf
+    ) -> Hyperparameter:
         """A real quantity with a normal prior, within `limit` of its mean."""
         values = np.atleast_2d(np.asarray(starts, dtype=float))
         centre = np.full((2, values.shape[1]), float(mean))
@@ -85,7 +89,9 @@ class Hyperparameter:
         if array.shape not in ((1,), (self.size,)):
             raise SettingError(f"{name} has {array.size} values, where {self.size} or a single one is needed")
         if not np.isfinite(array).all() or (self.positive and (array <= 0).any()):
-            raise SettingError(f"{name} must be a {'positive' if self.positive else 'finite'} number or null, not {value}")
+            raise SettingError(
+                f"{name} must be a {'positive' if self.positive else 'finite'} number or null, not {value}"
+            )
         return np.broadcast_to(array, self.size).copy()
 
     def _constrained(self, name: str, setting: Inferred) -> Hyperparameter:
@@ -98,7 +104,9 @@ class Hyperparameter:
         bounds = self.bounds.copy()
         for value in (low, high, median):  # what the user names beyond a default bound moves that bound away
             if value is not None:
-                room = (value / 100, value * 100) if self.positive else (value - 100 * self.step, value + 100 * self.step)
+                room = (
+                    (value / 100, value * 100) if self.positive else (value - 100 * self.step, value + 100 * self.step)
+                )
                 bounds = np.where([value <= bounds[0], value >= bounds[1]], room, bounds)
         bounds = np.stack([bounds[0] if low is None else low, bounds[1] if high is None else high])
         if (bounds[0] >= bounds[1]).any():

@@ -18,7 +18,11 @@ class ArcCosine(Kernel):
     centre: Tensor
 
     def __init__(
-        self, order: Literal[1, 2] = 1, lengthscale: Setting = None, variance: Setting = None, bias_variance: Setting = 1.0
+        self,
+        order: Literal[1, 2] = 1,
+        lengthscale: Setting = None,
+        variance: Setting = None,
+        bias_variance: Setting = 1.0,
     ) -> None:
         super().__init__(lengthscale=lengthscale, variance=variance, bias_variance=bias_variance)
         self.order = order
@@ -38,7 +42,8 @@ class ArcCosine(Kernel):
             norm1, norm2 = ((u.square().sum(-1, keepdim=True) + bias).sqrt() for u in (u1, u2))
             norms = norm1 * norm2.mT
             cos = (u1 @ u2.mT + bias) / norms
-            # dJ_n / dcos is n^2 J_(n-1), which is finite at theta = 0 where the chain rule through acos is not.
+            # dJ_n / dcos is n^2 J_(n-1), which is finite at theta = 0 where the chain rule through acos is
+            # not.
             fixed = cos.detach().clamp(-1, 1)
             rest, sin = math.pi - fixed.acos(), ((1 - fixed) * (1 + fixed)).sqrt()
             j = (rest, sin + rest * fixed, 3 * sin * fixed + rest * (1 + 2 * fixed**2))

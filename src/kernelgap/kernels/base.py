@@ -34,7 +34,9 @@ class Kernel(gpytorch.kernels.Kernel):
     def __init__(self, **settings: Setting | Kernel) -> None:
         super().__init__()
         self.settings = {name: each for name, each in settings.items() if not isinstance(each, Kernel)}
-        self.parts = torch.nn.ModuleDict({name: each for name, each in settings.items() if isinstance(each, Kernel)})
+        self.parts: Any = torch.nn.ModuleDict(
+            {name: each for name, each in settings.items() if isinstance(each, Kernel)}
+        )
         self._register(Scales.unit(self.inputs_named()))
 
     def inputs_named(self) -> int:
@@ -169,6 +171,7 @@ class FeatureKernel(Kernel):
         excess = torch.maximum(self.covered[0] - x, x - self.covered[1]).max()
         if excess > 0:
             raise KernelgapError(
-                f"An input lies {excess:.6g} (in units of x) past the range that the fit covers, where the kernel "
+                f"An input lies {excess:.6g} (in units of x) past the range that the fit covers, where the "
+                "kernel "
                 f"would replay the training data. Fit again with a larger {self.horizon_key}"
             )

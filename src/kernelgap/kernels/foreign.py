@@ -59,16 +59,28 @@ class Foreign(Kernel):
         if not self.has_data:
             return {}  # the shapes depend on the number of inputs
         self._one_lengthscale_for_each_input(scales.dims)
-        declared = {name: self._follow(scales, name, parameter, constraint) for name, _, parameter, constraint in self._unknowns()}
+        declared = {
+            name: self._follow(scales, name, parameter, constraint)
+            for name, _, parameter, constraint in self._unknowns()
+        }
         if self.scaled:
             declared["variance"] = variances(1.0)
         # Whatever the kernel's own units, its amplitudes start where k(x, x) is the data's variance.
-        start = {name: torch.tensor(each.given(name, self.settings.get(name) if name.rpartition(".")[2] not in AMPLITUDES else None).starts[0]) for name, each in declared.items()}
+        start = {
+            name: torch.tensor(
+                each.given(name, self.settings.get(name) if name.rpartition(".")[2] not in AMPLITUDES else None).starts[
+                    0
+                ]
+            )
+            for name, each in declared.items()
+        }
         x = torch.tensor(scales.train.x[:: 1 + len(scales.train) // 64])
         factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
         for name, each in declared.items():
             if name.rpartition(".")[2] in AMPLITUDES:
-                declared[name] = replace(each, starts=each.starts * factor, typical=each.typical * factor, bounds=each.bounds * factor)
+                declared[name] = replace(
+                    each, starts=each.starts * factor, typical=each.typical * factor, bounds=each.bounds * factor
+                )
         return declared
 
     def _one_lengthscale_for_each_input(self, dims: int) -> None:
@@ -91,17 +103,27 @@ class Foreign(Kernel):
             if leaf in AMPLITUDES:
                 hyperparameter = Hyperparameter.scale(np.ones(len(initial)), [1.0], (1e-2, 1e4), (1e-8, 1e8))
             elif leaf in ("lengthscale", "period_length"):
-                rule = periods if leaf == "period_length" else shapes if hasattr(module, "period_length") else lengthscales
+                rule = (
+                    periods if leaf == "period_length" else shapes if hasattr(module, "period_length") else lengthscales
+                )
                 by_input = rule(scales)
                 dims = np.arange(scales.dims) if module.active_dims is None else module.active_dims.numpy()
                 dims = np.resize(dims[scales.span[dims].argmax()] if len(dims) != len(initial) else dims, len(initial))
-                hyperparameter = Hyperparameter(by_input.starts[:, dims], by_input.typical[:, dims], by_input.bounds[:, dims], unit=np.resize(by_input.unit, scales.dims)[dims])
+                hyperparameter = Hyperparameter(
+                    by_input.starts[:, dims],
+                    by_input.typical[:, dims],
+                    by_input.bounds[:, dims],
+                    unit=np.resize(by_input.unit, scales.dims)[dims],
+                )
         if constraint is None:
             return hyperparameter
         # A constraint's own ends have no raw value.
         low, high = np.sort([constraint.lower_bound.max().item(), constraint.upper_bound.min().item()])
         low, high = low + 1e-9 * abs(low), high - 1e-9 * abs(high) if np.isfinite(high) else high
-        return replace(hyperparameter, **{key: getattr(hyperparameter, key).clip(low, high) for key in ("starts", "typical", "bounds")})
+        return replace(
+            hyperparameter,
+            **{key: getattr(hyperparameter, key).clip(low, high) for key in ("starts", "typical", "bounds")},
+        )
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         kernel, unknowns = self.wrapped[0].to(x1.device), list(self._unknowns())
@@ -119,7 +141,10 @@ class Foreign(Kernel):
             used = {name: values[name] for name in [each[0] for each in unknowns] + ["variance"] * self.scaled}
             batch = np.broadcast_shapes(x1.shape[:-2], *(value.shape[:-1] for value in used.values()))
             a, b = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
-            grams = [one({name: value.expand(*batch, -1)[at] for name, value in used.items()}, a[at], b[at]) for at in np.ndindex(batch)]
+            grams = [
+                one({name: value.expand(*batch, -1)[at] for name, value in used.items()}, a[at], b[at])
+                for at in np.ndindex(batch)
+            ]
             return torch.stack(grams).view(*batch, *grams[0].shape)
 
         return gram

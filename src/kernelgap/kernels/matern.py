@@ -23,7 +23,9 @@ class Matern(Stationary):
         smoothness = self.own["nu"]
         reach = smoothness.starts if smoothness.held else smoothness.bounds
         if reach.min() < matern_table.NU_RANGE[0] or reach.max() > matern_table.NU_RANGE[1]:
-            raise SettingError("nu must lie between {:g} and {:g}; the limit of large nu is kernel=rbf".format(*matern_table.NU_RANGE))
+            raise SettingError(
+                "nu must lie between {:g} and {:g}; the limit of large nu is kernel=rbf".format(*matern_table.NU_RANGE)
+            )
 
     @property
     def state_size(self) -> int | None:

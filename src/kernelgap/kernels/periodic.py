@@ -35,6 +35,8 @@ class Periodic(Kernel):
         lags = differences(x1, x2)
 
         def gram(values: Values) -> Tensor:
-            return values["variance"][..., None] * decay(periodic_exponent(lags, values["period"], values["lengthscale"]))
+            return values["variance"][..., None] * decay(
+                periodic_exponent(lags, values["period"], values["lengthscale"])
+            )
 
         return gram

@@ -17,7 +17,9 @@ class QuasiPeriodic(Kernel):
 
     stationary = True
 
-    def __init__(self, period: Setting = None, shape: Setting = None, lengthscale: Setting = None, variance: Setting = None) -> None:
+    def __init__(
+        self, period: Setting = None, shape: Setting = None, lengthscale: Setting = None, variance: Setting = None
+    ) -> None:
         super().__init__(period=period, shape=shape, lengthscale=lengthscale, variance=variance)
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
@@ -32,6 +34,8 @@ class QuasiPeriodic(Kernel):
         lags = differences(x1, x2)
 
         def gram(values: Values) -> Tensor:
-            return values["variance"][..., None] * drifting_season(lags, values["period"], values["shape"], values["lengthscale"])
+            return values["variance"][..., None] * drifting_season(
+                lags, values["period"], values["shape"], values["lengthscale"]
+            )
 
         return gram

@@ -16,15 +16,17 @@ START_WIDTHS = (0.1, 0.3, 1.0, 0.03)  # in cycles per span
 
 
 class SpectralMixture(Kernel):
-    """Wilson and Adams: k = sum over q of weight_q prod over d of exp(-2 (pi width_qd lag_d)^2) cos(2 pi frequency_qd lag_d).
+    """k = sum over q of weight_q prod over d of exp(-2 (pi width_qd lag_d)^2) cos(2 pi frequency_qd lag_d).
 
-    Frequencies and widths are in cycles per unit of x, listed component by component.
+    Due to Wilson and Adams. Frequencies and widths are in cycles per unit of x, listed component by component.
     """
 
     stationary = True
     nyquist: Tensor
 
-    def __init__(self, components: int = 6, weight: Setting = None, frequency: Setting = None, width: Setting = None) -> None:
+    def __init__(
+        self, components: int = 6, weight: Setting = None, frequency: Setting = None, width: Setting = None
+    ) -> None:
         if components < 1:
             raise SettingError(f"components must be at least 1, not {components}")
         self.components = components
@@ -48,7 +50,14 @@ class SpectralMixture(Kernel):
         # The kernel is even in each frequency, so the optimiser may cross zero.
         return {
             "weight": replace(weight, starts=share.mean(1).clip(1e-4, 1)[None] * scales.y_std**2),
-            "frequency": Hyperparameter(frequency.reshape(1, -1).clip(*band), band, band - [[1], [0]] * resolution, 1 / scales.span.max(), False, resolution / 4),
+            "frequency": Hyperparameter(
+                frequency.reshape(1, -1).clip(*band),
+                band,
+                np.stack([-resolution, nyquist]),
+                1 / scales.span.max(),
+                False,
+                resolution / 4,
+            ),
             "width": width,
         }
 
@@ -58,7 +67,9 @@ class SpectralMixture(Kernel):
 
         def gram(values: Values) -> Tensor:
             total = lags.new_zeros(())
-            for weight, frequency, width in zip(*(values[name].chunk(self.components, -1) for name in self.own), strict=True):
+            for weight, frequency, width in zip(
+                *(values[name].chunk(self.components, -1) for name in self.own), strict=True
+            ):
                 waves = (lags * (2 * math.pi * frequency)[..., None, None, :]).cos()
                 envelope = decay(weighted_sum(squares, -2 * (math.pi * width) ** 2))
                 total = total + weight[..., None] * envelope * math.prod(waves.unbind(-1))
@@ -69,6 +80,8 @@ class SpectralMixture(Kernel):
     def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor]:
         """The mean density in each of 1,000 bins, so that a peak narrower than a bin keeps its mass."""
         edges = torch.linspace(0, self.nyquist[dim].item(), 1001, dtype=torch.float64, device=self.nyquist.device)
-        centre, width = (values[name].unflatten(-1, (self.components, -1))[..., dim, None] for name in ("frequency", "width"))
+        centre, width = (
+            values[name].unflatten(-1, (self.components, -1))[..., dim, None] for name in ("frequency", "width")
+        )
         below = torch.special.ndtr((edges - centre) / width) + torch.special.ndtr((edges + centre) / width)
         return (edges[1:] + edges[:-1]) / 2, (values["weight"][..., None] * below.diff()).sum(-2) / edges[1]

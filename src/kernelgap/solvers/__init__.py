@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import torch
 
-from kernelgap.errors import KernelgapError
+from kernelgap.errors import DataError, KernelgapError
 from kernelgap.kernels import FeatureKernel, Kernel
 from kernelgap.observations import Array, lattice
 from kernelgap.resources import free_memory
@@ -18,7 +18,12 @@ from kernelgap.solvers.toeplitz import Toeplitz
 __all__ = ["CACHE_SIZE", "Conditional", "Dense", "Solver", "SolverName", "Terms", "check_size", "choose"]
 
 SolverName: TypeAlias = Literal["auto", "dense", "features", "toeplitz", "state_space"]
-SOLVERS: dict[str, type[Solver]] = {"dense": Dense, "features": Features, "toeplitz": Toeplitz, "state_space": StateSpace}
+SOLVERS: dict[str, type[Solver]] = {
+    "dense": Dense,
+    "features": Features,
+    "toeplitz": Toeplitz,
+    "state_space": StateSpace,
+}
 
 MAX_DENSE_ROWS = 20_000
 MAX_FEATURE_CELLS = 3 * 10**8
@@ -26,7 +31,9 @@ MAX_STATE_SPACE_ROWS = 10**7
 COMPILED_ROWS = 250  # below this, loading numba takes longer than it saves
 
 
-def choose(kernel: Kernel, x: Array, row_noise: Array, device: torch.device, name: SolverName = "auto", tasks: int = 1) -> type[Solver]:
+def choose(
+    kernel: Kernel, x: Array, row_noise: Array, device: torch.device, name: SolverName = "auto", tasks: int = 1
+) -> type[Solver]:
     """The fastest solver for sorted inputs x, or the one named."""
     rows, line = len(x), x.shape[1] == 1 and device.type == "cpu"
     features = kernel.feature_count if isinstance(kernel, FeatureKernel) else None
@@ -40,7 +47,9 @@ def choose(kernel: Kernel, x: Array, row_noise: Array, device: torch.device, nam
     if name != "auto":
         if not offered[name]:
             usable = ", ".join(each for each in offered if offered[each])
-            raise KernelgapError(f"model.solver={name} does not suit this kernel, data and device. Choose from: auto, {usable}")
+            raise KernelgapError(
+                f"model.solver={name} does not suit this kernel, data and device. Choose from: auto, {usable}"
+            )
         return SOLVERS[name]
     large = rows * tasks**0.5 >= COMPILED_ROWS
     if offered["state_space"] and large:
@@ -58,8 +67,11 @@ def check_size(solver: type[Solver], kernel: Kernel, rows: int, device: torch.de
         limit, numbers = MAX_FEATURE_CELLS // kernel.feature_count, 4 * rows * kernel.feature_count
     else:
         limit, numbers = MAX_DENSE_ROWS, 4 * rows**2
-    advice = "On one input, kernel=matern12, matern32 and matern52 scale to millions of rows, and model=dct to a million"
+    advice = "On one input, kernel=matern12, matern32 and matern52 take 10 million rows, and model=dct one million"
     if rows > limit:
-        raise KernelgapError(f"A series of {rows:,} rows is past the limit of {limit:,} for this kernel's solver. {advice}")
+        raise DataError(f"A series of {rows:,} rows is past the limit of {limit:,} for this kernel's solver. {advice}")
     if numbers > 10**6 and 8 * numbers > (free := free_memory(device)):
-        raise KernelgapError(f"A series of {rows:,} rows needs about {8 * numbers / 1e9:.1f} GB with this kernel, and {free / 1e9:.1f} GB is free. {advice}")
+        raise DataError(
+            f"A series of {rows:,} rows needs about {8 * numbers / 1e9:.1f} GB with this kernel, and "
+            f"{free / 1e9:.1f} GB is free. {advice}"
+        )

@@ -39,6 +39,10 @@ class Solver(ABC):
     def __init__(self, kernel: Kernel, x: Tensor, row_noise: Tensor, targets: Tensor) -> None:
         self.kernel, self.x, self.row_noise, self.targets = kernel, x, row_noise, targets
 
+    @classmethod  # noqa: B027
+    def compile(cls, kernel: Kernel) -> None:
+        """Load any compiled code now, which first use would otherwise do, so that a fit can be timed without it."""
+
     @property
     @abstractmethod
     def footprint(self) -> int:

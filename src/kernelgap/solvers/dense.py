@@ -48,7 +48,9 @@ class Cholesky(torch.autograd.Function):
         weighted = solved @ (by_quad + by_quad.mT)
         by_gram = torch.cholesky_inverse(lower).mT.mul_(by_logdet[..., None, None])
         rows, columns = solved.shape[-2:]
-        by_gram.view(-1, rows, rows).baddbmm_(weighted.reshape(-1, rows, columns), solved.reshape(-1, rows, columns).mT, alpha=-0.5)
+        by_gram.view(-1, rows, rows).baddbmm_(
+            weighted.reshape(-1, rows, columns), solved.reshape(-1, rows, columns).mT, alpha=-0.5
+        )
         return by_gram, by_gram.diagonal(dim1=-2, dim2=-1), weighted if ctx.needs_input_grad[2] else None
 
 
@@ -79,4 +81,6 @@ class Dense(Solver):
         return moments
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
-        return factor(self.gram(values), self.noise(values)).view(len(self.x), -1) @ self._normal(rng, len(self.x), count)
+        return factor(self.gram(values), self.noise(values)).view(len(self.x), -1) @ self._normal(
+            rng, len(self.x), count
+        )

@@ -44,7 +44,10 @@ class Features(Solver):
         covariance = torch.linalg.inv_ex(precision)[0]
         overlap = self.q.T @ (self.remainder / noise)
         shift = covariance @ overlap
-        rest = Terms(noise.log().sum((-2, -1)) + precision.logdet(), self.remainder.mT @ (self.remainder / noise) - overlap.mT @ shift)
+        rest = Terms(
+            noise.log().sum((-2, -1)) + precision.logdet(),
+            self.remainder.mT @ (self.remainder / noise) - overlap.mT @ shift,
+        )
         return self.gram(values) + covariance, noise.new_zeros(1), self.projected + shift, rest
 
     def terms(self, values: Values) -> Terms:
@@ -62,7 +65,10 @@ class Features(Solver):
         covariance = self.kernel.between_features(identity, identity)(values) - projected.mT @ projected
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-            parts = [(phi @ mean, ((phi @ covariance) * phi).sum(-1)) for phi in map(self.kernel.features, x.split(ROWS_AT_ONCE))]
+            parts = [
+                (phi @ mean, ((phi @ covariance) * phi).sum(-1))
+                for phi in map(self.kernel.features, x.split(ROWS_AT_ONCE))
+            ]
             return torch.cat([part[0] for part in parts], -2), torch.cat([part[1] for part in parts], -1)
 
         return moments

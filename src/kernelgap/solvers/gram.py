@@ -1,5 +1,6 @@
 """The quickest exact way to fill a Gram matrix."""
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -54,7 +55,7 @@ class _Blocked(torch.autograd.Function):
         edges = [0]
         while edges[-1] < len(x):
             edges.append(min(len(x), edges[-1] + max(8, min(len(x) // 4, size // (len(x) - edges[-1])))))
-        return list(zip(edges, edges[1:], strict=False))
+        return list(pairwise(edges))
 
     @staticmethod
     def forward(ctx: Any, kernel: Kernel, x: Tensor, names: list[str], *tensors: Tensor) -> Tensor:

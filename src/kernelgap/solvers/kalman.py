@@ -35,7 +35,9 @@ def _multiply(size: int, columns: int, a: Array, b: Array, out: Array) -> None:
 
 
 @compiled
-def filter_(system: Any, steps: Array, decays: Array, noise: Array, y: Array, generate: bool, gains: Array) -> tuple[Array, Array]:
+def filter_(
+    system: Any, steps: Array, decays: Array, noise: Array, y: Array, generate: bool, gains: Array
+) -> tuple[Array, Array]:
     """Innovations (N, C) and their variances (N,). A row with infinite noise is not observed.
 
     With `generate`, y holds standard normals, and a draw is returned in place of the innovations.
@@ -43,8 +45,16 @@ def filter_(system: Any, steps: Array, decays: Array, noise: Array, y: Array, ge
     """
     size, (rows, columns) = len(system[0]), y.shape
     out, variances = np.empty((rows, columns), steps.dtype), np.empty(rows, steps.dtype)
-    a, explained, half = np.zeros((size, size), steps.dtype), np.zeros((size, size), steps.dtype), np.zeros((size, size), steps.dtype)
-    mean, ahead, gain = np.zeros((columns, size), steps.dtype), np.zeros((columns, size), steps.dtype), np.zeros(size, steps.dtype)
+    a, explained, half = (
+        np.zeros((size, size), steps.dtype),
+        np.zeros((size, size), steps.dtype),
+        np.zeros((size, size), steps.dtype),
+    )
+    mean, ahead, gain = (
+        np.zeros((columns, size), steps.dtype),
+        np.zeros((columns, size), steps.dtype),
+        np.zeros(size, steps.dtype),
+    )
     for n in range(rows):
         _transition(system, steps[n], decays[n], a)
         _multiply(size, columns, a, mean, ahead)
@@ -69,7 +79,9 @@ def filter_(system: Any, steps: Array, decays: Array, noise: Array, y: Array, ge
 
 
 @compiled
-def smooth(system: Any, steps: Array, decays: Array, y: Array, innovations: Array, variances: Array, gains: Array) -> tuple[Array, Array]:
+def smooth(
+    system: Any, steps: Array, decays: Array, y: Array, innovations: Array, variances: Array, gains: Array
+) -> tuple[Array, Array]:
     """The mean (N, C) and variance (N,) of f given all rows. The Bryson-Frazier form inverts no matrix."""
     size, (rows, columns) = len(system[0]), y.shape
     means, latent = np.empty((rows, columns)), np.empty(rows)

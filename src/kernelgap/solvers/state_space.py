@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
+from kernelgap.kernels import Kernel
 from kernelgap.observations import Array
 from kernelgap.solvers.base import Conditional, Solver, Terms
 
@@ -27,6 +28,12 @@ def _system(size: int) -> tuple[Any, ...]:
 class StateSpace(Solver):
     pilot_rows = 20_000
 
+    @classmethod
+    def compile(cls, kernel: Kernel) -> None:
+        ones = torch.ones(1, 2, 2, dtype=torch.float64)
+        for kind in (float, complex):
+            cls(kernel, ones[0], ones[0, 0], ones).flat_terms(np.ones(3, kind))
+
     @property
     def footprint(self) -> int:
         return len(self.x)
@@ -37,9 +44,13 @@ class StateSpace(Solver):
 
     def _settings(self, values: Values) -> Tensor:
         """(..., 3): lengthscale, variance and noise variance."""
-        return torch.cat(torch.broadcast_tensors(values["lengthscale"], values["variance"], values["noise_std"].square()), -1)
+        return torch.cat(
+            torch.broadcast_tensors(values["lengthscale"], values["variance"], values["noise_std"].square()), -1
+        )
 
-    def _filter(self, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool = False, smooth: bool = False) -> tuple[Array, Array]:
+    def _filter(
+        self, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool = False, smooth: bool = False
+    ) -> tuple[Array, Array]:
         from kernelgap.solvers import kalman  # numba loads only in runs that use it
 
         lengthscale, variance, noise = setting
@@ -76,15 +87,22 @@ class StateSpace(Solver):
             gaps = np.diff(inputs[order], prepend=inputs.min())
             row_noise = np.pad(self.row_noise.numpy(), (0, len(x)), constant_values=np.inf)[order]
             y = np.pad(self.targets[0].numpy(), ((0, len(x)), (0, 0)))[order]
-            results = [[each[new] for each in self._filter(setting, gaps, row_noise, y, smooth=True)] for setting in settings.view(-1, 3).numpy()]
-            mean, variance = (torch.tensor(np.stack(each)).unflatten(0, settings.shape[:-1]) for each in zip(*results, strict=True))
+            results = [
+                [each[new] for each in self._filter(setting, gaps, row_noise, y, smooth=True)]
+                for setting in settings.view(-1, 3).numpy()
+            ]
+            mean, variance = (
+                torch.tensor(np.stack(each)).unflatten(0, settings.shape[:-1]) for each in zip(*results, strict=True)
+            )
             return mean, variance
 
         return moments
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
         setting, normals = self._settings(values).view(3).numpy(), rng.standard_normal((len(self.x), count))
-        return torch.tensor(self._filter(setting, self.gaps, self.row_noise.numpy(), normals, generate=True)[0] * math.sqrt(setting[1]))
+        return torch.tensor(
+            self._filter(setting, self.gaps, self.row_noise.numpy(), normals, generate=True)[0] * math.sqrt(setting[1])
+        )
 
 
 class _ComplexStep(torch.autograd.Function):

@@ -8,7 +8,7 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
-from kernelgap.kernels import Gram
+from kernelgap.kernels import Gram, Kernel
 from kernelgap.solvers.base import Terms
 from kernelgap.solvers.dense import Dense
 
@@ -46,6 +46,10 @@ class _Levinson(torch.autograd.Function):
 
 class Toeplitz(Dense):
     """Predictions, which are made once, use the dense factor."""
+
+    @classmethod
+    def compile(cls, kernel: Kernel) -> None:
+        _Levinson.apply(torch.ones(1, 1, dtype=torch.float64), torch.ones(1, 1, 1, dtype=torch.float64))
 
     @cached_property
     def row(self) -> Gram:
