@@ -1,0 +1,27 @@
+"""Datasets: generators, public series, and the user's own tables."""
+
+from kernelgap.data.dataset import Columns, Dataset, Truth
+from kernelgap.data.generators import gap, quasi_periodic, sinc, two_peaks
+from kernelgap.data.ghcn import ushcn
+from kernelgap.data.holdout import Holdout
+from kernelgap.data.public import airline, co2, nile, sunspots
+from kernelgap.data.table import Spelling, csv, from_frame
+
+__all__ = [
+    "Columns",
+    "Dataset",
+    "Holdout",
+    "Spelling",
+    "Truth",
+    "airline",
+    "co2",
+    "csv",
+    "from_frame",
+    "gap",
+    "nile",
+    "quasi_periodic",
+    "sinc",
+    "sunspots",
+    "two_peaks",
+    "ushcn",
+]

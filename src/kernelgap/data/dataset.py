@@ -1,0 +1,91 @@
+"""Rows with their splits, and what their columns are called."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.errors import DataError
+from kernelgap.kernels import Kernel
+from kernelgap.observations import Array, Observations
+
+SPLITS = ("train", "id", "ood")
+TRAIN, ID, OOD, UNUSED = range(4)
+DAY = 86_400 * 10**6  # microseconds
+
+
+def digest(*arrays: Array) -> str:
+    return hashlib.sha256(b"".join(np.ascontiguousarray(each).tobytes() for each in arrays)).hexdigest()[:16]
+
+
+def as_dates(days: Array) -> pd.DatetimeIndex:
+    """Days since 1970 as UTC dates. A float holds today's date to a third of a microsecond."""
+    return pd.DatetimeIndex(np.round(days * DAY).astype("datetime64[us]"))
+
+
+@dataclass(frozen=True)
+class Columns:
+    x: tuple[str, ...] = ("x",)
+    y: str = "y"
+    dates: tuple[bool, ...] = (False,)  # which inputs are dates, counted in days
+    y_err: str | None = None
+    task: str | None = None
+    tasks: tuple[str, ...] = ("",)  # the label of each task
+
+    def inputs(self, rows: Observations) -> pd.DataFrame:
+        """The task and inputs of some rows, as the user knows them."""
+        table = {self.task: np.array(self.tasks)[rows.task]} if self.task else {}
+        return pd.DataFrame(
+            table
+            | {name: as_dates(x) if date else x for name, date, x in zip(self.x, self.dates, rows.x.T, strict=True)}
+        )
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The zero-mean GP that drew a synthetic dataset."""
+
+    kernel: Kernel
+    noise_std: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    rows: Observations
+    split: Array  # (N,) TRAIN, ID or OOD
+    columns: Columns = field(default_factory=Columns)
+    truth: Truth | None = None
+    source: str = ""  # a hash of the table before it was split; empty for data that the seed draws
+    dropped: int = 0  # rows left out for a missing value
+
+    def __post_init__(self) -> None:
+        if not len(self.train):
+            raise DataError("There are no training rows")
+        if not all(np.isfinite(each).all() for each in vars(self.rows).values()):
+            raise DataError("The dataset holds a NaN or an infinity")
+        if len(untrained := np.setdiff1d(self.rows.task, self.train.task)):
+            raise DataError(f"Task {self.columns.tasks[untrained[0]]!r} has no training rows")
+
+    @cached_property
+    def train(self) -> Observations:
+        return self.rows[self.split == TRAIN]
+
+    @cached_property
+    def id(self) -> Observations:
+        return self.rows[self.split == ID]
+
+    @cached_property
+    def ood(self) -> Observations:
+        return self.rows[self.split == OOD]
+
+    @property
+    def hash(self) -> str:
+        return digest(*vars(self.rows).values(), self.split.astype(np.int8))
+
+    @property
+    def test_hash(self) -> str:
+        """Runs that share it are scored on the same rows, so they are no independent evidence."""
+        test = next(rows for rows in (self.ood, self.id, self.train) if len(rows))
+        return digest(test.x, test.y, test.task)

@@ -1,0 +1,116 @@
+"""Cutting a table into training, ID and OOD rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data.cells import read_dates
+from kernelgap.data.dataset import ID, OOD, TRAIN, UNUSED
+from kernelgap.errors import DataError, SettingError
+from kernelgap.observations import Array, Observations
+
+DEFAULT_SIZE = 0.2
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Cuts fall between distinct values of the column `holdout_by` (by default the first input), in each task.
+
+    `holdout_size` is a share of those values, or from 1 up their number. `holdout_from` and `holdout_to` are
+    explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks, and ends are
+    rolling origins. `id_size` is the share of the other rows that is held out at random.
+    """
+
+    holdout: Literal["gap", "end", "none"] = "gap"
+    holdout_size: float | None = None
+    holdout_from: float | str | None = None
+    holdout_to: float | str | None = None
+    holdout_by: str | int | None = None
+    fold: int | None = None
+    folds: int = 8
+    id_size: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.holdout_size is not None and not (
+            0 < self.holdout_size < 1 or (self.holdout_size >= 1 and self.holdout_size % 1 == 0)
+        ):
+            raise SettingError(
+                f"holdout_size must be a share between 0 and 1 or a whole number, not {self.holdout_size}"
+            )
+        if not 0 <= self.id_size < 1:
+            raise SettingError(f"id_size must be at least 0 and below 1, not {self.id_size}")
+        if self.fold is not None and not 0 <= self.fold < self.folds:
+            raise SettingError(
+                f"fold must be between 0 and {self.folds - 1}, not {self.fold}; dataset.folds sets their number"
+            )
+        if self._bounded and self.fold is not None:
+            raise SettingError("holdout_from and dataset.holdout_to cannot be combined with dataset.fold")
+        if self._bounded and self.holdout == "gap" and None in (self.holdout_from, self.holdout_to):
+            raise SettingError("holdout=gap needs both dataset.holdout_from and dataset.holdout_to, or neither")
+        if self._bounded and self.holdout == "end" and self.holdout_from is None:
+            raise SettingError("holdout=end needs dataset.holdout_from beside dataset.holdout_to")
+
+    @property
+    def _bounded(self) -> bool:
+        return self.holdout_from is not None or self.holdout_to is not None
+
+    def _block(self, count: int) -> tuple[int, int]:
+        """Which of `count` distinct values are held out, as a range."""
+        size = self.holdout_size
+        length = None if size is None else max(1, round(size * count)) if size < 1 else int(size)
+        if self.fold is None:
+            length = length or max(1, round(DEFAULT_SIZE * count))
+            start = count - length if self.holdout == "end" else (count - length) // 2
+            return start, start + length
+        # Gaps leave a block's room at each end of the record. Ends roll through its second half.
+        length = length or count // (2 * self.folds if self.holdout == "end" else self.folds + 2)
+        spare = count - self.folds * length
+        if not length or spare < 2:
+            raise DataError(
+                f"{count} distinct inputs are too few for {self.folds} disjoint folds of this size. "
+                "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
+            )
+        start = (spare if self.holdout == "end" else spare // 2) + self.fold * length
+        return start, start + length
+
+    def _bound(self, key: str, dates: bool, default: float) -> float:
+        if (value := getattr(self, key)) is None:
+            return default
+        if not dates:
+            if isinstance(value, str):
+                raise SettingError(f"{key} must be a number, like the column it cuts, not {value!r}")
+            return value
+        try:
+            return read_dates(pd.Series([value if isinstance(value, str) else f"{value:.0f}"]), key, None)[0]
+        except DataError:
+            raise SettingError(
+                f"{key} must be a date such as 2020-12-31, like the column it cuts, not {value!r}"
+            ) from None
+
+    def cut(self, rows: Observations, along: Array, dates: bool, seed: int) -> Array:
+        """Each row's split, given its value in the column to cut along."""
+        split = np.full(len(rows), TRAIN)
+        rng = np.random.default_rng(seed)
+        for at in rows.rows_by_task().values():
+            if self.holdout != "none":
+                if self._bounded:
+                    position, start = along[at], self._bound("holdout_from", dates, -np.inf)
+                    beyond = position > self._bound("holdout_to", dates, np.inf)
+                else:
+                    values, position = np.unique(along[at], return_inverse=True)
+                    start, stop = self._block(len(values))
+                    beyond = position >= stop
+                split[at[position >= start]] = OOD
+                split[at[beyond]] = UNUSED if self.holdout == "end" else TRAIN
+            training = at[split[at] == TRAIN]
+            if self.id_size and len(training) > 1:
+                split[
+                    rng.choice(
+                        training, np.clip(round(self.id_size * len(training)), 1, len(training) - 1), replace=False
+                    )
+                ] = ID
+        if self.holdout != "none" and not (split == OOD).any():
+            raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")
+        return split
