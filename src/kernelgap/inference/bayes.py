@@ -1,0 +1,124 @@
+"""Averaging over hyperparameters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from kernelgap.data import Dataset
+from kernelgap.hyperparameters import Values
+from kernelgap.inference import metropolis
+from kernelgap.inference.base import Inference
+from kernelgap.inference.diagnostics import mixing
+from kernelgap.inference.latent_samplers import Elliptical, Hamiltonian
+from kernelgap.inference.lbfgs import Loss, evaluate
+from kernelgap.inference.mcem import monte_carlo_em
+from kernelgap.inference.mixture import Mixture
+from kernelgap.inference.optimize import find_modes, loss_of
+from kernelgap.inference.space import Space
+from kernelgap.models import Process
+from kernelgap.observations import Array
+from kernelgap.posterior import Posterior
+from kernelgap.progress import progress
+
+MIXED_R_HAT = 1.03
+LATENT_R_HAT = 1.2  # from far shorter chains
+WIDEST = 2.5  # a first proposal's standard deviation, in factors of e
+SAMPLED_NUMBERS = 3e8  # what predictions may cost, over all samples
+
+
+def _laplace(space: Space, loss: Loss, modes: Array) -> Mixture:
+    """A component at each mode, as wide as the posterior is there."""
+    process, size, step = space.process, space.size, 1e-3
+    rows, roots, masses = len(process.rows), [], []
+    for mode in modes:
+        inward = np.where(mode + step > space.bounds[1], -step, step)
+        losses, gradients = evaluate(loss, process, np.vstack([mode, mode + np.diag(inward)]))
+        hessian = rows * (gradients[1:] - gradients[0]) / inward[:, None]
+        # On a bound the posterior falls off with its slope, not its curvature.
+        curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag((rows * gradients[0]) ** 2))
+        variances = 1 / np.maximum(
+            curvature, 1 / np.minimum(WIDEST, np.abs(axes).T @ np.ptp(space.bounds, axis=0).clip(0, 1e9)) ** 2
+        )
+        roots.append(np.linalg.cholesky(1.5 * (axes * variances) @ axes.T + 1e-12 * np.eye(size)))
+        masses.append(np.log(variances).sum() / 2 - rows * losses[0])
+    weights = softmax(masses) + 0.05 * (np.array(masses) > max(masses) - 10) + 1e-12
+    return Mixture(weights / weights.sum(), modes, np.stack(roots))
+
+
+@dataclass(frozen=True)
+class Bayes(Inference):
+    """Samples the hyperparameters until they have mixed or the budget of likelihoods is spent.
+
+    A network's weights are optimised first, then held. A kernel with a latent function gets Monte Carlo EM,
+    which `sampler` and `iterations` govern.
+    """
+
+    samples: int | None = None
+    ess: int = 300
+    budget: int = 20_000
+    sampler: Literal["hamiltonian", "elliptical"] = "hamiltonian"
+    iterations: int = 200
+
+    def __post_init__(self) -> None:
+        self._at_least(samples=1, ess=1, budget=1, iterations=16)
+
+    def check(self, process: Process, data: Dataset) -> None:
+        """Every kernel and model can be sampled."""
+
+    def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
+        samples = self.samples or int(np.clip(SAMPLED_NUMBERS / process.footprint, 32, 200))
+        if process.latent:
+            sampler = Hamiltonian(rng) if self.sampler == "hamiltonian" else Elliptical(rng)
+            values, diagnostics = monte_carlo_em(process, sampler, self.iterations, samples)
+            mixed, remedy = diagnostics["r_hat"] <= LATENT_R_HAT, "iterations"
+        else:
+            values, diagnostics = self._sample(process, samples, rng)
+            mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
+        note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
+        notes = () if mixed else (note.format(**diagnostics) + remedy,)
+        if "mean" not in values:  # even with nothing else to sample, the mean is uncertain
+            values = values | {
+                "noise_std": values["noise_std"].expand(
+                    max(samples * (not diagnostics), len(values["noise_std"])), -1, -1
+                )
+            }
+        return Posterior(process, process.with_mean(values, rng), diagnostics, notes)
+
+    def _mixed(self, diagnostics: dict[str, float]) -> bool:
+        return diagnostics["r_hat"] <= MIXED_R_HAT and diagnostics["ess"] >= self.ess
+
+    def _sample(self, process: Process, samples: int, rng: np.random.Generator) -> tuple[Values, dict[str, float]]:
+        space, rows = Space(process), len(process.rows)
+        if not space.size:
+            return space.fixed, {}
+        modes = find_modes(space, rng, bayesian=True)[0]
+        if not space.plain.all():
+            best = space.values(process.tensor(modes[:1]))
+            modes = modes[:1, space.plain]
+            space = Space(process, {name: best[name] for name, each in space.free.items() if each.role == "weights"})
+            if not space.size:
+                return space.fixed, {}
+        loss = loss_of(space, process, bayesian=True)
+
+        def log_posterior(points: Array) -> Array:
+            inside = ((points >= space.bounds[0]) & (points <= space.bounds[1])).all(1)
+            heights = np.full(len(points), -np.inf)
+            if inside.any():
+                heights[inside] = -rows * loss(process.tensor(points[inside])).cpu().numpy()
+            return np.where(np.isfinite(heights), heights, -np.inf)
+
+        history, each_round = [], metropolis.CHAINS * metropolis.STEPS
+        with progress("Sampling", None) as advance:
+            for trace in metropolis.rounds(log_posterior, modes[0], _laplace(space, loss, modes), rng):
+                history.append(trace)
+                advance(each_round)
+                chains = np.concatenate(history)
+                chains = chains[len(chains) // 3 :]  # the proposal was still learning
+                r_hat, ess = mixing(chains)
+                diagnostics = {"r_hat": r_hat.max(), "ess": ess.min(), "likelihoods": len(history) * each_round}
+                if diagnostics["likelihoods"] >= self.budget or (len(history) >= 3 and self._mixed(diagnostics)):
+                    break
+        draws = chains.transpose(1, 0, 2).reshape(-1, space.size)
+        return space.values(process.tensor(draws[np.linspace(0, len(draws) - 1, samples).astype(int)])), diagnostics

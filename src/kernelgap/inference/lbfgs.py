@@ -1,0 +1,70 @@
+"""Many runs of SciPy's L-BFGS-B in step, so that their likelihoods are evaluated as one batch."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from greenlet import getcurrent, greenlet
+from scipy.optimize import Bounds, minimize
+from torch import Tensor
+
+from kernelgap.models import Process
+from kernelgap.observations import Array
+from kernelgap.progress import progress
+
+Loss: TypeAlias = Callable[[Tensor], Tensor]
+"""Maps points (B, size) to losses (B,), in nats per training row. NaN marks a point that cannot be evaluated."""
+
+LOSS_TOLERANCE = 1e-9
+GRADIENT_TOLERANCE = 1e-6
+
+
+def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]:
+    """Losses and gradients, with infinity where either is not finite."""
+    losses, gradients = np.empty(len(points)), np.empty(points.shape)
+    for batch in process.batches(len(points)):
+        u = process.tensor(points[batch]).requires_grad_()
+        with torch.enable_grad():
+            total = (value := loss(u)).sum()
+        losses[batch] = value.detach().cpu().numpy()
+        gradients[batch] = torch.autograd.grad(total, u)[0].cpu().numpy()
+    usable = np.isfinite(losses) & np.isfinite(gradients).all(1)
+    return np.where(usable, losses, np.inf), np.where(usable[:, None], gradients, 0)
+
+
+def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int) -> tuple[Array, Array]:
+    """The best point and loss of each start. `bounds` is (2, size), or (2, starts, size)."""
+    low, high = (np.broadcast_to(each, starts.shape) for each in bounds)
+    best = starts.clip(low, high)
+    first, first_gradients = evaluate(loss, process, best)
+    least, scheduler = first.copy(), getcurrent()
+
+    def descend(run: int) -> None:
+        # The first step is as long as the gradient, which from a poor start would land on the bounds.
+        scale, start = max(1.0, np.abs(first_gradients[run]).max()), best[run].copy()
+
+        def scaled(u: Array) -> tuple[float, Array]:
+            value, gradient = (first[run], first_gradients[run]) if np.array_equal(u, start) else scheduler.switch(u)
+            if value < least[run]:
+                best[run], least[run] = u, value
+            # L-BFGS-B backs off from a finite rise, but gives up at infinity.
+            return (value if np.isfinite(value) else least[run] + 1) / scale, gradient / scale
+
+        options = {
+            "maxiter": iterations,
+            "maxfun": 2 * iterations,
+            "ftol": LOSS_TOLERANCE / scale,
+            "gtol": GRADIENT_TOLERANCE / scale,
+            "maxcor": 20,
+        }
+        minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(low[run], high[run]), options=options)
+
+    runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first))}
+    asked = {run: each.switch(run) for run, each in runs.items()}
+    with progress("Optimising", None) as advance:
+        while asked := {run: u for run, u in asked.items() if not runs[run].dead}:
+            answers = zip(*evaluate(loss, process, np.array(list(asked.values()))), strict=True)
+            asked = {run: runs[run].switch(answer) for run, answer in zip(asked, answers, strict=True)}
+            advance()
+    return best, least

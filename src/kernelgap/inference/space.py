@@ -1,0 +1,76 @@
+"""The free hyperparameters as one vector that does not depend on the data's units."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernelgap.hyperparameters import Hyperparameter, Values
+from kernelgap.models import Process
+from kernelgap.observations import Array
+
+
+class Space:
+    """A point u stands for origin + u * step: the logarithm of a positive hyperparameter, or a real one itself."""
+
+    def __init__(self, process: Process, fixed: Values | None = None) -> None:
+        self.process = process
+        held = {
+            name: process.tensor(each.starts[:1, None]) for name, each in process.hyperparameters.items() if each.held
+        }
+        self.fixed = held | (fixed or {})
+        self.free = {
+            name: each
+            for name, each in process.hyperparameters.items()
+            if name not in self.fixed and each.role != "latent"
+        }
+        self.sizes = [each.size for each in self.free.values()]
+        self.names = np.repeat(list(self.free), self.sizes)
+        self.size = len(self.names)
+        self._positive = self._join(lambda each: each.positive)[0].astype(bool)
+        self._step = self._join(lambda each: each.step)[0]
+        self._origin = self._warp(self._join(lambda each: each.starts[0]))[0]
+        count = max([1, *(len(each.starts) for each in self.free.values())])
+        # Shorter lists of starts go round again, so that the longer ones meet all their values.
+        self.starts = self.encode(self._join(lambda each: each.starts[np.arange(count) % len(each.starts)], count))
+        self.bounds = self.encode(self._join(lambda each: each.bounds, 2))
+        self.typical = self.encode(self._join(lambda each: each.typical, 2))
+        self.spread = self._join(lambda each: each.spread)[0] / self._step
+        self.plain = self._join(lambda each: each.role == "plain")[0].astype(bool)
+        self._affine = [process.tensor(each) for each in (self._origin, self._step, self._positive)]
+        self._prior = [process.tensor(each) for each in (*self.typical, self.spread)]
+
+    def _join(self, field: Callable[[Hyperparameter], Array | float], rows: int = 1) -> Array:
+        return np.hstack(
+            [np.empty((rows, 0)), *(np.broadcast_to(field(each), (rows, each.size)) for each in self.free.values())]
+        )
+
+    def _warp(self, natural: Array) -> Array:
+        return np.log(natural, out=natural.copy(), where=self._positive)
+
+    def encode(self, natural: Array) -> Array:
+        return (self._warp(natural) - self._origin) / self._step
+
+    def values(self, u: Tensor) -> Values:
+        """For points (B, size)."""
+        origin, step, positive = self._affine
+        warped = origin.addcmul(u[:, None], step)
+        natural = warped.exp() if self._positive.all() else torch.lerp(warped, (warped * positive).exp(), positive)
+        return self.fixed | dict(zip(self.free, natural.split(self.sizes, -1) if self.free else (), strict=True))
+
+    def log_prior(self, u: Tensor) -> Tensor:
+        """Up to a constant, inside the bounds."""
+        low, high, spread = self._prior
+        return -0.5 * ((u - u.clamp(low, high)) / spread).square().sum(-1)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Points spread over the typical values, and over the width of a normal prior. Weights stay at their start."""
+        low, high = self.typical
+        width = np.where((low == high) & self.plain, np.minimum(self.spread, 2), 0)
+        points = rng.uniform(low - width, high + width, (count, self.size)).clip(*self.bounds)
+        return np.where(self.plain, points, self.starts[0])
+
+    def notes_on_bounds(self, u: Array) -> tuple[str, ...]:
+        ends = zip(("lower", "upper"), np.abs(u - self.bounds) < 1e-6, strict=True)
+        return tuple(f"{name} ended on its {end} bound" for end, hit in ends for name in dict.fromkeys(self.names[hit]))
