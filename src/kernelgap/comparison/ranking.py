@@ -1,0 +1,127 @@
+"""Means, paired differences and ranks. Uncertainty is over draws or folds, never over seeds that share test rows."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from kernelgap.errors import KernelgapError, choices
+
+METRICS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood")
+RANKED_BY = ("diag_nlml_ood", "diag_nlml_id", "nlml_train")
+CONFIDENCE = 0.95
+
+
+@cache
+def _critical(methods: int, df: int) -> float:
+    if methods <= 2:
+        return stdtrit(df, (1 + CONFIDENCE) / 2)
+    from scipy.stats import studentized_range
+
+    return studentized_range.ppf(CONFIDENCE, methods, df) / np.sqrt(2)
+
+
+def paired_interval(differences: pd.Series, methods: int = 2) -> float:
+    """The half-width of a 95% interval for a mean difference, or NaN for a single pair.
+
+    The best of several methods is picked after the fact, so the interval is Tukey's, which holds for all pairs at once.
+    """
+    return _critical(methods, len(differences) - 1) * differences.sem() if len(differences) > 1 else np.nan
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The methods on one dataset, best first."""
+
+    data: str
+    metric: str
+    table: pd.DataFrame  # by method: runs, failed, units, each metric with its `_se`, difference, interval
+    paired: pd.DataFrame  # the metric, by unit and method, on the units that every ranked method finished
+    runs: pd.DataFrame
+
+    @property
+    def best(self) -> str | None:
+        return self.table.index[0] if len(self.paired) else None
+
+    def verdict_on_rivals(self) -> str | None:
+        """Whether the best kernel does better than the best trivial rival, if there are both."""
+        is_rival = self.runs.groupby("method")["rival"].any()[self.paired.columns]
+        if not len(self.paired) or is_rival.all() or not is_rival.any():
+            return None
+        means = self.paired.mean()
+        kernel, rival = means[~is_rival].idxmin(), means[is_rival].idxmin()
+        gain = self.paired[rival] - self.paired[kernel]
+        if gain.mean() <= 0:
+            return f"No kernel beats the trivial rival {rival}."
+        if not gain.mean() > paired_interval(gain, self.paired.shape[1]):
+            return f"No kernel clearly beats the trivial rival {rival}: {kernel}'s lead could be chance."
+        return f"{kernel} beats the trivial rivals."
+
+
+def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
+    values = (
+        runs[runs["finished"]]
+        .filter(regex=r"^metrics\.")
+        .rename(columns=lambda name: name.removeprefix("metrics."))
+        .dropna(axis=1, how="all")
+    )
+    metric = metric or next((name for name in RANKED_BY if name in values), RANKED_BY[0])
+    shown = list(dict.fromkeys([*METRICS, metric]))
+    by_unit = values.reindex(columns=shown).astype(float).groupby([runs["method"], runs["unit"]]).mean()
+    methods = runs.groupby("method", sort=False)
+    table = pd.DataFrame(
+        {
+            "runs": methods["finished"].sum(),
+            "failed": methods["status"].agg(lambda each: each.isin(["FAILED", "KILLED"]).sum()),
+        }
+    )
+    table["units"] = by_unit.groupby("method").size().reindex(table.index, fill_value=0)
+    for name in shown:
+        table[name], table[f"{name}_se"] = (
+            by_unit[name].groupby("method").mean(),
+            by_unit[name].groupby("method").sem(),
+        )
+    table["saw_test_data"] = methods["saw_test_data"].any()
+    scores = by_unit[metric].dropna().unstack("method")
+    paired = scores.loc[:, ~table["saw_test_data"][scores.columns].to_numpy()].dropna()
+    paired = paired.iloc[: len(paired) * bool(paired.shape[1])]
+    differences = paired.sub(paired[paired.mean().idxmin()], axis=0) if len(paired) else paired
+    table["difference"] = differences.mean()
+    table["interval"] = pd.Series(
+        {name: paired_interval(each, paired.shape[1]) for name, each in differences.items()}, dtype=float
+    )
+    table["paired"] = len(paired)
+    return Ranking(
+        data, metric, table.sort_values(["saw_test_data", "difference", metric], kind="stable"), paired, runs
+    )
+
+
+def rank(grouped: pd.DataFrame, metric: str | None = None) -> list[Ranking]:
+    """One ranking for each dataset in the result of `group_runs`. Lower is better."""
+    logged = [name.removeprefix("metrics.") for name in grouped if name.startswith("metrics.")]
+    if metric is not None and metric not in logged:
+        raise KernelgapError(f"No run has the metric {metric}. {choices(metric, logged)}")
+    return [_ranking(str(data), runs, metric) for data, runs in grouped.groupby("data", sort=False)]
+
+
+def against_baseline(rankings: list[Ranking], baseline: str) -> pd.DataFrame:
+    """By method: for each dataset its paired difference from the baseline and that one's interval; then its mean rank.
+
+    Ranks are taken over the datasets on which every method finished, so that skipping a hard one gains nothing.
+    """
+    methods = list(dict.fromkeys(name for each in rankings for name in each.paired))
+    if baseline not in methods:
+        raise KernelgapError(f"There is no ranked method {baseline!r}. {choices(baseline, methods)}")
+    columns: dict[tuple[str, str], pd.Series] = {}
+    for each in rankings:
+        if baseline in each.paired and len(each.paired):
+            differences = each.paired.sub(each.paired[baseline], axis=0)
+            columns |= {
+                (each.data, "difference"): differences.mean(),
+                (each.data, "interval"): differences.apply(paired_interval),
+            }
+    means = pd.DataFrame({each.data: each.paired.mean() for each in rankings}).reindex(methods)
+    columns["mean rank", ""] = means.dropna(axis=1).rank().mean(axis=1)
+    return pd.DataFrame(columns).reindex(methods).rename_axis("method").sort_values(("mean rank", ""), kind="stable")

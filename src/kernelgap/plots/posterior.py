@@ -1,0 +1,126 @@
+"""The data with the posterior through it."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset, as_dates
+from kernelgap.metrics import true_posterior
+from kernelgap.observations import Array
+from kernelgap.plots.canvas import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    PURPLE,
+    SHADE,
+    legend_above,
+    legible,
+    panels,
+    single,
+    styled,
+    titled,
+)
+from kernelgap.posterior import Posterior
+
+GRID_POINTS = (200, 1500)
+MAX_MARKERS = 4000
+MAX_SHADED_RUNS = 12
+SHOWN_TASKS = 6
+MARKERS = {ID: ("ID", GREEN, "s"), OOD: ("OOD", ORANGE, "^"), TRAIN: ("training", INK, "o")}
+
+
+def _thinned(rows: Array) -> Array:
+    return (
+        rows if len(rows) <= MAX_MARKERS else np.sort(np.random.default_rng(0).choice(rows, MAX_MARKERS, replace=False))
+    )
+
+
+def _gaps(x: Array, split: Array) -> list[tuple[float, float]]:
+    """Each stretch between training inputs, or beyond them, that holds OOD rows."""
+    edges = np.r_[x.min(), np.unique(x[split == TRAIN]), x.max()]
+    holding = np.unique(np.searchsorted(edges[1:-1], x[split == OOD]))
+    return [(edges[at], edges[at + 1]) for at in holding] if len(holding) <= MAX_SHADED_RUNS else []
+
+
+@styled
+def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, truth: bool = True) -> None:
+    """The band is for new observations, so about 95% of held-out points should lie in it."""
+    own = np.flatnonzero(data.rows.task == task)
+    x, y, y_err, split = data.rows.x[own, 0], data.rows.y[own], data.rows.y_err[own], data.split[own]
+    shown = as_dates if data.columns.dates[0] else np.asarray
+    grid = np.linspace(x.min(), x.max(), np.clip(4 * np.sum(split == TRAIN), *GRID_POINTS))
+    noise = np.median(y_err)
+    one = posterior if len(data.columns.tasks) == 1 else posterior.only([task])
+    fitted = one.predict(grid, y_err=noise)
+    for index, ends in enumerate(_gaps(x, split)):
+        axes.axvspan(*shown(np.array(ends)), color=SHADE, linewidth=0, zorder=0, label="_" if index else "gap")
+    axes.plot(
+        shown(grid),
+        fitted["mean"].to_numpy(),
+        color=PURPLE,
+        linewidth=1.6 if len(own) < 500 else 1.0,
+        zorder=4,
+        label="posterior mean",
+    )
+    axes.fill_between(
+        shown(grid),
+        fitted["lower"].to_numpy(),
+        fitted["upper"].to_numpy(),
+        color=PURPLE,
+        alpha=0.2,
+        linewidth=0,
+        label="95% band",
+    )
+    if truth and (known := true_posterior(data)) is not None:
+        exact = known.predict(grid, y_err=noise)
+        axes.plot(grid, exact["mean"].to_numpy(), color=BLUE, linewidth=1.4, zorder=3, label="true model")
+        axes.plot(grid, exact[["lower", "upper"]].to_numpy(), color=BLUE, linewidth=0.7, linestyle=":", zorder=3)
+    size = np.clip(60 / len(own) ** 0.5, 1.3, 3.5)
+    for code, (label, colour, marker) in MARKERS.items():
+        if len(rows := _thinned(np.flatnonzero(split == code))):
+            axes.plot(
+                shown(x[rows]),
+                y[rows],
+                marker,
+                color=colour,
+                markersize=size,
+                markeredgewidth=0,
+                zorder=5 if len(own) < 500 else 2,
+                label=label,
+            )
+    axes.margins(x=0.01)
+    axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y)
+
+
+def _draw_parity(axes: Axes, posterior: Posterior, data: Dataset) -> None:
+    """With several inputs there is no curve to draw: predictions against observations instead."""
+    axes.axline((data.rows.y.mean(),) * 2, slope=1, color=INK, linewidth=0.8)
+    for code, (label, colour, marker) in reversed(MARKERS.items()):
+        if len(rows := data.rows[_thinned(np.flatnonzero(data.split == code))]):
+            fitted = posterior.predict(rows.x, rows.task, rows.y_err)
+            if code != TRAIN:
+                axes.vlines(rows.y, fitted["lower"], fitted["upper"], color=colour, alpha=0.3, linewidth=0.8)
+            axes.plot(rows.y, fitted["mean"], marker, color=colour, markersize=3, markeredgewidth=0, label=label)
+    axes.set(xlabel=f"observed {data.columns.y}", ylabel="posterior mean, 95% interval")
+
+
+def sample_of_tasks(data: Dataset) -> list[int]:
+    return np.unique(np.linspace(0, len(data.columns.tasks) - 1, SHOWN_TASKS).round().astype(int)).tolist()
+
+
+@styled
+def plot_posterior(posterior: Posterior, data: Dataset, title: str = "", axes: Axes | None = None) -> Figure:
+    """Training, ID and OOD points, the gap, the mean and its 95% band, and the true model where it is known."""
+    if len(data.columns.tasks) > 1 and len(data.columns.x) == 1:
+        tasks = sample_of_tasks(data)
+        figure, each = panels(len(tasks), 2, 5, 2.4)
+        for task, panel in zip(tasks, each, strict=True):
+            draw_series(panel, posterior, data, task)
+            panel.set_title(data.columns.tasks[task])
+        legible(figure.legend(*each[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
+        return titled(each[0], title)
+    axes = axes or single()
+    (draw_series if len(data.columns.x) == 1 else _draw_parity)(axes, posterior, data)
+    legend_above(axes)
+    return titled(axes, title)

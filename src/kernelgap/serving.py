@@ -1,0 +1,113 @@
+"""Predictions from a stored model, for a table of new rows."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data import Spelling, cells
+from kernelgap.data.files import Sheet
+from kernelgap.data.table import Column, Table
+from kernelgap.data.writing import beside
+from kernelgap.errors import DataError, KernelgapError
+from kernelgap.observations import Observations
+from kernelgap.stored import StoredModel
+
+ROWS_AT_ONCE = 100_000
+MAX_DRAWN_NUMBERS = 5 * 10**7
+
+
+def read_query(model: StoredModel, path: str, **spelling: Any) -> Table:
+    """The training file's codes for missing values still hold, and its other spellings unless they are given."""
+    trained: dict[str, Any] = {
+        each.name: model.config["dataset"][each.name]
+        for each in fields(Spelling)
+        if model.config["dataset"].get(each.name) is not None
+    }
+    attempts = [Spelling(**trained | spelling), Spelling(**{"missing": trained.get("missing")} | spelling)]
+    for attempt in attempts:
+        try:
+            table = Table.read(path, model.columns.x, attempt)
+            _rows(model, table)
+        except DataError:
+            if attempt is attempts[-1]:
+                raise
+        else:
+            break
+    return table
+
+
+def _inputs(model: StoredModel, table: Table) -> list[Column]:
+    """A file with no header and one column for each input needs no names."""
+    names = model.columns.x
+    return (
+        list(range(len(names)))
+        if table.names == [str(n) for n in range(len(names))] and not all(map(table.matches, names))
+        else list(names)
+    )
+
+
+def _rows(model: StoredModel, table: Table) -> Observations:
+    """With NaN for a missing input."""
+    columns = model.columns
+    if table.sheet.frame.empty:
+        raise DataError("The table has no rows of data")
+    x = np.column_stack(list(map(table.inputs, _inputs(model, table), columns.dates)))
+    complete, task, y_err = ~np.isnan(x).any(1), np.zeros(len(x), int), np.zeros(len(x))
+    if columns.task:
+        labels = table.labels(columns.task, complete)
+        task = pd.Index(columns.tasks).get_indexer(labels)
+        if (unknown := (task < 0) & complete).any():
+            cells.refuse(
+                labels,
+                unknown,
+                columns.task,
+                f"is no task that the model was trained on. It knows: {', '.join(columns.tasks[:20])}",
+            )
+    if columns.y_err and table.matches(columns.y_err):
+        y_err = np.nan_to_num(table.errors(columns.y_err, complete & ~np.isnan(table.numbers(columns.y_err))))
+    return Observations.of(x, None, y_err, task)
+
+
+def predictions(
+    model: StoredModel, table: Table, samples: int = 0, seed: int = 0, fill: bool = False
+) -> Iterator[pd.DataFrame]:
+    """Blocks of rows: the inputs, then mean, std, std_latent, lower, upper, and any joint draws.
+
+    With `fill`, the whole record instead, with each missing target filled by its mean and flagged.
+    A row with a missing input gets no prediction.
+    """
+    rows, posterior, record = _rows(model, table), model.posterior, table.sheet.frame
+    wanted = np.isfinite(rows.x.sum(1))
+    if fill:
+        wanted &= np.isnan(observed := table.numbers(model.columns.y))
+    if wanted.any():
+        posterior.process.kernel.check_inputs(posterior.process.tensor(rows.x[wanted]))
+    if samples * len(rows) > MAX_DRAWN_NUMBERS:
+        raise KernelgapError(
+            f"{samples:,} draws of {len(rows):,} rows are past the limit of {MAX_DRAWN_NUMBERS:,} numbers"
+        )
+    draws = np.full((len(rows), samples), np.nan)
+    if samples and wanted.any():
+        draws[wanted] = posterior.draw(rows.x[wanted], samples, seed, rows.task[wanted], rows.y_err[wanted])
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        block = slice(start, start + ROWS_AT_ONCE)
+        at = np.flatnonzero(wanted[block])
+        asked = rows[block][at]
+        results = posterior.predict(asked.x, asked.task, asked.y_err).set_axis(at) if len(at) else pd.DataFrame()
+        results = results.reindex(range(len(rows[block])), columns=["mean", "std", "std_latent", "lower", "upper"])
+        results = pd.concat([results, pd.DataFrame(draws[block]).add_prefix("sample_")], axis=1)
+        if fill:
+            inputs = record.iloc[block].copy()
+            inputs.isetitem(table.place(model.columns.y), np.where(wanted[block], results["mean"], observed[block]))
+            yield beside(
+                inputs, results.drop(columns="mean").assign(filled=wanted[block])[["filled", *results.columns[1:]]]
+            )
+        else:
+            yield beside(model.columns.inputs(rows[block]), results)
+
+
+def predict_frame(model: StoredModel, frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(predictions(model, Table(Sheet(frame))), ignore_index=True)

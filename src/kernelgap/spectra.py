@@ -1,0 +1,133 @@
+"""How smooth a kernel is, by its eigenspectrum; and the spectral densities of spectral kernels."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import gpytorch
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+
+from kernelgap.data import Columns
+from kernelgap.errors import KernelgapError
+from kernelgap.hyperparameters import Values
+from kernelgap.kernels import Kernel, as_kernel
+from kernelgap.models import GP
+from kernelgap.models.process import for_tasks, take
+from kernelgap.observations import Array, Observations, Scales
+from kernelgap.posterior import Posterior
+from kernelgap.predictive import TAIL
+
+POINTS = 1000
+SLOPE_INDICES = 99
+SETTINGS_FOR_A_SPECTRUM = 8
+
+
+def _eigenvalues(kernel: Kernel, values: Values, x: torch.Tensor) -> Array:
+    with torch.no_grad():
+        gram = kernel.between(x, x)(values).reshape(-1, len(x), len(x))
+    eigenvalues = torch.linalg.eigvalsh(gram).flip(-1).median(0).values.cpu().numpy()
+    return eigenvalues[eigenvalues > len(x) * np.finfo(float).eps * eigenvalues[0]]
+
+
+def eigenspectrum(
+    kernel: gpytorch.kernels.Kernel, model: GP | None = None, x: ArrayLike | None = None, seed: int = 0
+) -> Array:
+    """The Gram matrix's eigenvalues above rounding level, largest first, by default on 1,000 uniform points in (0, 1).
+
+    Hyperparameters without a number take their first starting value. The seed also draws a network's weights.
+    """
+    rng = np.random.default_rng(seed)
+    inputs = rng.uniform(size=POINTS) if x is None else np.asarray(x)
+    rows = Observations.of(inputs, np.resize([1.0, -1.0], len(inputs)))
+    adapted = (model or GP()).transform(as_kernel(kernel), seed).adapted(Scales.of(rows))
+    return _eigenvalues(adapted, adapted.current(), torch.tensor(rows.x))
+
+
+def fitted_eigenspectrum(posterior: Posterior) -> Array:
+    """The same across the first task's training inputs (at most 1,000), as a median over settings."""
+    process = posterior.process
+    x = next(iter(process.scales.series)).x
+    settings = np.unique(np.linspace(0, len(posterior) - 1, SETTINGS_FOR_A_SPECTRUM).astype(int))
+    x = x[np.unique(np.linspace(0, len(x) - 1, POINTS).astype(int))]
+    return _eigenvalues(process.kernel, for_tasks(take(posterior.values, settings), [0]), process.tensor(x))
+
+
+def decay_rate(eigenvalues: Array) -> float:
+    """Minus the slope of log eigenvalue on log index, over the first 99. A Matérn kernel's nears 2 nu + 1."""
+    if len(leading := eigenvalues[:SLOPE_INDICES]) < 2:
+        raise KernelgapError(
+            "The Gram matrix has fewer than two eigenvalues above rounding level, so it has no decay rate"
+        )
+    return -np.polyfit(np.log(np.arange(1, len(leading) + 1)), np.log(leading), 1)[0].item()
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Draws of a one-sided spectral density along one input, in cycles per unit of x, and of its kernel."""
+
+    frequency: Array  # (F,)
+    density: Array  # (B, F)
+    lag: Array  # (L,)
+    covariance: Array  # (B, L)
+
+    @staticmethod
+    def of(kernel: Kernel, values: Values, scales: Scales, dim: int = 0, factor: float = 1.0) -> "Spectra | None":
+        if (spectrum := kernel.spectrum(values, dim)) is None:
+            return None
+        frequency, density = spectrum
+        lags = frequency.new_zeros(600, scales.dims)
+        lags[:, dim] = torch.linspace(0, scales.span[dim], len(lags), dtype=torch.float64)
+        covariance = kernel.between(lags[:1], lags)(values)
+        arrays = (
+            frequency,
+            factor * density.reshape(-1, len(frequency)),
+            lags[:, dim],
+            factor * covariance.reshape(-1, len(lags)),
+        )
+        return Spectra(*(each.detach().cpu().numpy() for each in arrays))
+
+    def table(self) -> pd.DataFrame:
+        """The posterior mean, with a pointwise 95% band."""
+        lower, upper = np.quantile(self.density, [TAIL, 1 - TAIL], axis=0)
+        return pd.DataFrame(
+            {"frequency": self.frequency, "density": self.density.mean(0), "lower": lower, "upper": upper}
+        )
+
+
+def posterior_spectra(posterior: Posterior, task: int = 0, dim: int = 0) -> Spectra | None:
+    """None unless the kernel is spectral."""
+    process = posterior.process
+    return Spectra.of(
+        process.kernel, for_tasks(posterior.values, [task]), process.scales, dim, process.scale[task] ** 2
+    )
+
+
+def spectrum_table(posterior: Posterior, columns: Columns) -> pd.DataFrame | None:
+    """Every task's spectrum along every input. The columns `task` and `input` appear where there are several."""
+    parts = {}
+    for (task, label), (dim, name) in product(enumerate(columns.tasks), enumerate(columns.x)):
+        if (spectra := posterior_spectra(posterior, task, dim)) is None:
+            return None
+        parts[label, name] = spectra.table()
+    table = pd.concat(parts, names=["task", "input"]).reset_index(["task", "input"])
+    return table.drop(columns=["task"] * (not columns.task) + ["input"] * (len(columns.x) == 1))
+
+
+def prior_draws(kernel: Kernel, x: ArrayLike, count: int = 5, seed: int = 0) -> tuple[Spectra, Array]:
+    """Spectra and kernels from a spectral kernel's prior, and one function (count, N) at inputs x from each."""
+    rng, inputs = np.random.default_rng(seed), np.asarray(x, dtype=float)
+    scales = Scales.of(Observations.of(inputs, rng.standard_normal(len(inputs))))
+    adapted = kernel.adapted(scales)
+    values = {name: value.detach().expand(count, -1) for name, value in adapted.current().items()}
+    for name, each in adapted.hyperparameters.items():
+        if each.role == "latent":
+            values[name] = torch.tensor(rng.standard_normal((count, each.size)))
+    if (spectra := Spectra.of(adapted, values, scales)) is None:
+        raise KernelgapError("prior_draws needs a spectral kernel: FKL or SpectralMixture")
+    points = torch.tensor(scales.train.x)
+    grams = adapted.between(points, points)(values).numpy()
+    return spectra, np.stack(
+        [rng.multivariate_normal(np.zeros(len(gram)), gram, method="eigh", check_valid="ignore") for gram in grams]
+    )
