@@ -1,0 +1,17 @@
+# Your own table: text, Excel or Parquet, compressed or not. docs/your-data.md has the rules.
+defaults:
+  - /shared/holdout@_here_
+  - _self_
+
+_target_: kernelgap.data.csv
+path: ???
+x: null # the input column, or a list of them; by name, or by number from 0
+y: null # the target column; a two-column file needs neither
+y_err: null # a column of known standard deviations
+task: null # a column naming each row's series
+split: null # a column holding train, id or ood; with it, nothing else is held out
+encoding: utf-8-sig # of a text file
+sheet: 0 # of an Excel file, by name or number
+decimal: null # point or comma, where numbers such as 1,234 could have either
+date_format: null # such as %d/%m/%Y, where dates are ambiguous; none reads them as numbers
+missing: null # a code or list of codes for no value, such as -99.99

@@ -1,0 +1,16 @@
+# @package _global_
+# Which kernel should I use? A backtest on disjoint gaps of your table, against two trivial rivals.
+defaults:
+  - override /dataset: csv
+
+dataset:
+  holdout_size: null
+  holdout_from: null
+tracking:
+  experiment: compare
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset.fold: range(8)
+      method: mean,interpolation,rbf,matern12,matern32,matern52,matern_bayes,seasonal

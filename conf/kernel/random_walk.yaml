@@ -1,0 +1,2 @@
+# With model=interpolator, linear interpolation. A trivial rival.
+_target_: kernelgap.kernels.RandomWalk

@@ -1,0 +1,9 @@
+# The keys of every dataset that is cut from a table.
+holdout: gap # gap (a block in the middle), end (the future) or none
+holdout_size: null # a share of the distinct inputs, or from 1 up their number; null is 0.2
+holdout_from: null # explicit bounds in place of a size, both included: numbers or dates
+holdout_to: null
+holdout_by: null # the input to cut along; null is the first
+fold: null # one of `folds` disjoint gaps, or of `folds` rolling origins, counted from 0
+folds: 8
+id_size: 0.0 # the share of the other rows to hold out at random, for the *_id metrics

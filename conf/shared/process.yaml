@@ -1,0 +1,4 @@
+# The keys of every model.
+mean: null # a number, null (a constant, inferred) or linear
+noise_std: ${oc.select:dataset.noise_std,null} # the generator's where it knows it; null infers it
+solver: auto # or dense, features, toeplitz, state_space; all are exact

@@ -1,0 +1,1 @@
+"""The commands. With the Hydra plugins, the only code that imports Hydra."""

@@ -1,0 +1,143 @@
+"""From overrides to jobs, composing once for each choice of groups."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobRuntime, setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from hydra.version import setbase
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from kernelgap.cli.main import CONF
+from kernelgap.cli.overrides import parse
+from kernelgap.errors import KernelgapError, choices
+from kernelgap.tracking.job import GROUPS, Job
+
+CONFIG_NAME = "config"
+NOT_REPEATED = ("hydra", "tracking.resume", "tracking.sweep")
+
+
+def config_loader(config_dir: str | None) -> ConfigLoaderImpl:
+    setbase("1.3")
+    setup_globals()
+    JobRuntime().set("name", "kernelgap")
+    search_path = create_config_search_path(str(CONF))
+    if config_dir is not None:
+        folder = Path(config_dir).resolve()
+        if not folder.is_dir():
+            raise KernelgapError(f"--config-dir {config_dir} is not a folder")
+        for file in folder.glob("*/*.yaml"):
+            if (CONF / file.relative_to(folder)).exists() and folder != CONF.resolve():
+                raise KernelgapError(
+                    f"{file} has the name of a built-in option, which Hydra would use in its place. Rename it"
+                )
+        search_path.append("command-line", f"file://{folder}")
+    return ConfigLoaderImpl(search_path)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Hydra's and OmegaConf's errors in a line."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, option = (error.missing_cfg_file or "").rpartition("/")
+        raise KernelgapError(
+            f"{group}={option} is unknown. {choices(option, error.options or [])}\nYour own files are "
+            "found through --config-dir"
+        ) from None
+    except MissingMandatoryValue as error:
+        raise KernelgapError(f"{error.full_key} is required") from None
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise KernelgapError(" ".join(str(error).split("\n\n")[0].split())) from None
+
+
+def apply(config: DictConfig, override: str) -> None:
+    try:
+        ConfigLoaderImpl._apply_overrides_to_config([parse(override)], config)
+    except HydraException as error:
+        if not str(error).startswith("Could not override"):
+            raise KernelgapError(f"{override} does not fit: {str(error.__cause__ or error).splitlines()[0]}") from None
+        node, path = config, parse(override).key_or_group.split(".")
+        while len(path) > 1 and path[0] in node and isinstance(node[path[0]], DictConfig):
+            node = node[path.pop(0)]
+        keys = [str(key) for key in node if key != "_target_"] + ["method", "experiment"] * (node is config)
+        raise KernelgapError(f"{parse(override).key_or_group} is not a known key. {choices(path[0], keys)}") from None
+
+
+def job_from(config: DictConfig, chosen: dict[str, Any], arguments: Sequence[str]) -> Job:
+    with explained():
+        resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    resolved.pop("hydra", None)
+    sweep = resolved.get("tracking", {}).pop("sweep", None)
+    named = {group: str(chosen[group]) for group in (*GROUPS, "method", "experiment") if chosen.get(group)}
+    return Job(
+        resolved,
+        named,
+        tuple(each for each in arguments if not each.lstrip("+~").startswith(NOT_REPEATED)),
+        sweep or "",
+    )
+
+
+def job_of_hydra(config: DictConfig) -> Job:
+    """The job that a stock launcher has composed."""
+    hydra = HydraConfig.get()
+    return job_from(
+        config,
+        dict(hydra.runtime.choices),
+        [*_flags([(each.provider, each.path) for each in hydra.runtime.config_sources]), *hydra.overrides.task],
+    )
+
+
+def _flags(sources: list[tuple[str, str]]) -> list[str]:
+    return [f"--config-dir={path.removeprefix('file://')}" for provider, path in sources if provider == "command-line"]
+
+
+class Composer:
+    """Hydra takes 45 ms to compose a job. Copying a composed config and setting a few values takes about one."""
+
+    def __init__(self, loader: ConfigLoader) -> None:
+        self.loader = cast(ConfigLoaderImpl, loader)
+        self.flags = _flags([(each.provider, each.path) for each in loader.get_search_path().get_path()])
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
+        self._groups: dict[str, bool] = {}
+
+    def is_group(self, override: str) -> bool:
+        parsed = parse(override)
+        if (key := parsed.key_or_group) not in self._groups:
+            self._groups[key] = self.loader.repository.group_exists(key)
+        return self._groups[key] and (parsed.is_sweep_override() or not isinstance(parsed.value(), dict))
+
+    def is_structural(self, override: str) -> bool:
+        """Whether Hydra itself must see it when it composes."""
+        return self.is_group(override) or bool(re.match(r"hydra[./]", parse(override).key_or_group))
+
+    def compose(self, overrides: Sequence[str]) -> tuple[DictConfig, DictConfig]:
+        """A copy of the config for these structural overrides, and its hydra node."""
+        if (key := tuple(overrides)) not in self._composed:
+            with explained():
+                whole = self.loader.load_configuration(CONFIG_NAME, list(overrides), RunMode.RUN)
+            plain = OmegaConf.masked_copy(whole, [str(name) for name in whole if name != "hydra"])
+            OmegaConf.set_struct(plain, True)
+            self._composed[key] = plain, whole
+        plain, whole = self._composed[key]
+        HydraConfig.instance().cfg = cast(Any, whole)  # for ${hydra:...}
+        return copy.deepcopy(plain), whole
+
+    def job(self, overrides: Sequence[str]) -> Job:
+        config, whole = self.compose([each for each in overrides if self.is_structural(each)])
+        for each in overrides:
+            if not self.is_structural(each):
+                apply(config, each)
+        return job_from(config, dict(whole.hydra.runtime.choices), [*self.flags, *overrides])

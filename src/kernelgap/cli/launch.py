@@ -1,0 +1,106 @@
+"""`kernelgap [-m] OVERRIDES`: one run, or a sweep."""
+
+import argparse
+import copy
+import os
+import sys
+from collections.abc import Sequence
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from kernelgap.cli.compose import CONFIG_NAME, Composer, apply, config_loader, explained, job_of_hydra
+from kernelgap.cli.overrides import parse, tidy
+from kernelgap.errors import KernelgapError
+from kernelgap.tracking.job import Job, Outcome
+from kernelgap.tracking.secrets import redact
+
+
+def task(config: DictConfig) -> Outcome:
+    """What a stock launcher runs, perhaps on another machine."""
+    from kernelgap.tracking.execute import execute
+
+    sys.path += [
+        each for each in os.environ.get("KERNELGAP_PATH", "").split(os.pathsep) if each and each not in sys.path
+    ]
+    outcome = execute(job := job_of_hydra(config))
+    if outcome.error and not job.sweep:  # a stock sweeper hears of a failure only as an exception
+        raise KernelgapError(outcome.error)
+    return outcome
+
+
+def run_one(job: Job) -> Outcome:
+    from kernelgap.cli import preflight, tables
+    from kernelgap.tracking.execute import execute
+    from kernelgap.tracking.store import Store
+
+    preflight.check_config(job)
+    Store.open(job.tracking["uri"], create=True).close_dead_runs()
+    outcome = execute(job)
+    if outcome.error:
+        raise KernelgapError(outcome.error)
+    tables.print_run(outcome)
+    return outcome
+
+
+def _values(override: str) -> list[str]:
+    parsed = parse(override)
+    if not parsed.is_sweep_override():
+        return [override]
+    return (
+        [f"{parsed.get_key_element()}={each}" for each in parsed.sweep_string_iterator()]
+        if parsed.is_discrete_sweep()
+        else []
+    )
+
+
+def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> None:
+    config = copy.deepcopy(whole)
+    config.hydra.mode = RunMode.MULTIRUN
+    HydraConfig.instance().set_config(config)
+    callbacks = Callbacks(config)
+    callbacks.on_multirun_start(config=config, config_name=CONFIG_NAME)
+    with explained():
+        sweeper = Plugins.instance().instantiate_sweeper(
+            config=config, hydra_context=HydraContext(composer.loader, callbacks), task_function=task
+        )
+        sweeper.sweep([each for each in overrides if not parse(each).is_hydra_override()])
+    callbacks.on_multirun_end(config=config, config_name=CONFIG_NAME)
+
+
+def _launch(composer: Composer, overrides: list[str], arguments: argparse.Namespace) -> None:
+    # Hydra would check every value against the default options; each job is checked against its own instead.
+    config, whole = composer.compose(
+        [first for each in overrides if composer.is_structural(each) for first in _values(each)[:1]]
+    )
+    swept = [each for each in overrides if parse(each).is_sweep_override()]
+    if arguments.cfg:
+        for each in overrides:
+            if not composer.is_structural(each) and each not in swept:
+                apply(config, each)
+        with explained():
+            job = {} if arguments.cfg == "hydra" else redact(OmegaConf.to_container(config, resolve=arguments.resolve))
+        hydra = {} if arguments.cfg == "job" else {"hydra": redact(OmegaConf.to_container(whole.hydra))}
+        print(OmegaConf.to_yaml(hydra | job), end="")
+    elif arguments.multirun or whole.hydra.mode == RunMode.MULTIRUN:
+        _sweep(composer, whole, overrides)
+    elif swept:
+        key, _, value = swept[0].partition("=")
+        raise KernelgapError(
+            f"{swept[0]} has several values. Add -m to sweep them; or write a list as '{key}=[{value}]', "
+            f"and text as '{key}=\"{value}\"'"
+        )
+    else:
+        run_one(composer.job(overrides))
+
+
+def main(arguments: argparse.Namespace) -> int:
+    composer, overrides = (Composer(config_loader(arguments.config_dir)), [tidy(each) for each in arguments.overrides])
+    # Each study has a sweep of its own, so several studies run in turn.
+    studies = [each for each in overrides if parse(each).key_or_group == "experiment" and arguments.multirun]
+    for study in _values(studies[-1]) if studies else [None]:
+        _launch(composer, [study if each in studies and study else each for each in overrides], arguments)
+    return 0

@@ -1,0 +1,58 @@
+"""Overrides as people type them."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+from kernelgap.errors import KernelgapError
+from kernelgap.tracking.location import VARIABLE
+from kernelgap.tracking.secrets import redact_text
+
+
+def quoted(text: str) -> str:
+    """Text that Hydra takes as it stands."""
+    return (
+        "'"
+        + re.sub(r"(\\*)('|$)", lambda match: 2 * match[1] + "\\'" * bool(match[2]), text.replace("${", r"\${"))
+        + "'"
+    )
+
+
+@cache
+def parse(override: str) -> Override:
+    try:
+        return OverridesParser.create().parse_override(override)
+    except HydraException:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise KernelgapError(
+                f"{override!r} is neither a command nor KEY=VALUE. "
+                "The commands are ui, report, rerun, predict and export"
+            ) from None
+        example = shlex.quote(f'{key}="{value}"')
+        raise KernelgapError(
+            f"Hydra cannot read {override}. Text with , = ( ) ~ or an accent needs quotes inside the "
+            f"shell's quotes: {example}"
+        ) from None
+
+
+def tidy(override: str) -> str:
+    """Quote the name of a file that exists, and move a password to the environment, out of Hydra's files."""
+    key, _, value = override.partition("=")
+    if key.endswith("path") and value and not re.fullmatch(r"[\w./-]*[a-z/][\w./-]*", value, re.ASCII):
+        with suppress(OSError, RuntimeError):  # a long list of files is too long for a name
+            if Path(value).expanduser().exists():
+                return f"{key}={quoted(value)}"
+    if key.lstrip("+") == "tracking.uri" and not value.startswith("$"):
+        uri = value.strip("'\"")
+        if redact_text(uri) != uri:
+            os.environ[VARIABLE] = uri
+        return f"{key}={quoted(redact_text(uri))}" if "://" in uri and ",sqlite:" not in uri else override
+    return override

@@ -1,0 +1,70 @@
+"""Jobs on this machine's cores, where one that dies takes no other with it."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import forkserver
+
+from kernelgap.tracking.job import Job, Outcome
+
+DIED = "Its process died: it was killed, or ran out of memory"
+
+
+def warm_up() -> None:
+    """Start importing now, beside the main process. Every worker is then forked from that one, ready."""
+    multiprocessing.set_forkserver_preload(["kernelgap.tracking.execute", "mlflow.store.tracking.sqlalchemy_store"])
+    forkserver.ensure_running()
+
+
+def _start_worker() -> None:
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _execute(job: Job) -> Outcome:
+    from kernelgap.tracking.execute import execute
+
+    return execute(job)
+
+
+def _worker() -> ProcessPoolExecutor:
+    """A pool of one: a larger pool fails all its jobs when any worker dies."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), _start_worker)
+
+
+def run_all(jobs: Sequence[Job], workers: int) -> Generator[tuple[int, Outcome]]:
+    """Yield each job's number and outcome as it ends."""
+    waiting = iter(enumerate(jobs))
+    running: dict[Future[Outcome], tuple[int, ProcessPoolExecutor]] = {}
+
+    def feed(worker: ProcessPoolExecutor) -> None:
+        for number, job in waiting:
+            try:
+                future = worker.submit(_execute, job)
+            except BrokenProcessPool:
+                future = (worker := _worker()).submit(_execute, job)
+            running[future] = number, worker
+            return
+        worker.shutdown(wait=False)
+
+    try:
+        for _ in range(min(workers, len(jobs))):
+            feed(_worker())
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                number, worker = running.pop(future)
+                feed(worker)
+                yield number, Outcome(jobs[number], error=DIED) if future.exception() else future.result()
+    finally:
+        for child in multiprocessing.active_children():
+            child.kill()
+            child.join()

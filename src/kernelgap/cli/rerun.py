@@ -1,0 +1,137 @@
+"""`kernelgap rerun`: a run again from its stored configuration."""
+
+import argparse
+import math
+import re
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+import yaml
+from omegaconf import DictConfig, OmegaConf
+
+from kernelgap.build import check_trusted
+from kernelgap.cli import preflight, tables
+from kernelgap.cli.compose import Composer, apply, config_loader, job_from
+from kernelgap.cli.launch import run_one
+from kernelgap.cli.overrides import parse, tidy
+from kernelgap.data import Holdout
+from kernelgap.errors import KernelgapError
+from kernelgap.tracking.job import GROUPS, Job
+from kernelgap.tracking.store import Row, Store, explained
+
+TOLERANCE = 1e-9
+CUTS = {"seed", *(f"dataset.{each.name}" for each in fields(Holdout))}
+
+
+def _literal(node: Any) -> Any:
+    """A stored ${...} is text: resolved, it could read this user's environment."""
+    if isinstance(node, dict):
+        return {key: _literal(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_literal(each) for each in node]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", node) if isinstance(node, str) else node
+
+
+def _overridden(
+    stored: dict[str, Any], chosen: dict[str, str], overrides: list[str], config_dir: str | None
+) -> DictConfig:
+    """A group that is chosen anew replaces the stored one, with whatever groups that choice implies."""
+    composer, config = Composer(config_loader(config_dir)), OmegaConf.create(_literal(stored))
+    defaults, default_whole = composer.compose([])
+    if config.model.get("noise_std") == config.dataset.get("noise_std"):
+        config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
+    if groups := [each for each in overrides if composer.is_group(each)]:
+        fresh, whole = composer.compose(groups)
+        named, now = {parse(each).key_or_group for each in groups}, whole.hydra.runtime.choices
+        for group in GROUPS:
+            if (
+                group in named
+                or now[group] != default_whole.hydra.runtime.choices[group]
+                or ("method" in named and group != "dataset")
+            ):
+                config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
+        chosen["method"] = now["method"]
+    OmegaConf.set_struct(config, True)
+    for each in overrides:
+        if parse(each).is_sweep_override():
+            raise KernelgapError(f"rerun makes one run, and {each} has several values")
+        if each not in groups:
+            apply(config, each)
+    return config
+
+
+def _check_data(job: Job, before: Row, overrides: list[str]) -> None:
+    """Only a change that the overrides ask for is expected."""
+    asked = {key for each in overrides if (key := parse(each).key_or_group).startswith(("dataset", "seed"))} - {
+        "dataset.path"
+    }
+    if asked <= CUTS and "tags.kernelgap.data" in before:
+        experiment = preflight.check_config(job)
+        data = experiment.load(experiment.seed)
+        if data.source != before["tags.kernelgap.source"] if asked else data.hash != before["tags.kernelgap.data"]:
+            raise KernelgapError(
+                f"The data has changed since run {before['run_id']}. "
+                "Add --accept-changed-data to run on it as it is now"
+            )
+
+
+def _print_differences(before: Row, after: Row) -> None:
+    names = sorted(
+        key
+        for key in before.keys() | after.keys()
+        if key.startswith("metrics.") and not key.startswith("metrics.seconds")
+    )
+    pairs = {key: (before.get(key, math.nan), after.get(key, math.nan)) for key in names}
+    changed = [
+        (key.removeprefix("metrics."), f"{old:.10g}", f"{new:.10g}")
+        for key, (old, new) in pairs.items()
+        if not math.isclose(old, new, rel_tol=TOLERANCE)
+    ]
+    if not changed:
+        print(f"Reproduced: all {len(names)} metrics are the same as those of run {before['run_id']}.")
+        return
+    inputs = [
+        key
+        for key in after
+        if key.startswith(
+            ("params.", "tags.version.", "tags.kernelgap.code", "tags.kernelgap.data", "tags.kernelgap.host")
+        )
+        and not key.startswith("params.tracking")
+    ]
+    causes = [
+        (key.partition(".")[2], str(before.get(key, "")), str(after[key]))
+        for key in inputs
+        if before.get(key) != after[key]
+    ]
+    tables.print_table(
+        f"\nWhat differs from run {before['run_id']}", pd.DataFrame(causes + changed, columns=["", "before", "now"])
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    store, overrides = Store.open(arguments.tracking_uri), [tidy(each) for each in arguments.overrides]
+    with explained(store.uri):
+        before = store.run(arguments.run_id)
+        with store.artifact(arguments.run_id, "config.yaml") as file:
+            stored = yaml.safe_load(file.read_text(encoding="utf-8"))
+    if not arguments.trust:
+        check_trusted(stored)
+    # The new run goes to the store that was asked for, never to one that the stored config names.
+    stored["tracking"] |= {"uri": store.uri, "resume": False}
+    chosen = {group: before.get(f"params.{group}", "") for group in (*GROUPS, "method", "experiment")}
+    config = _overridden(stored, chosen, overrides, arguments.config_dir)
+    flags = (
+        ["--trust"] * arguments.trust
+        + [f"--config-dir={arguments.config_dir}"] * bool(arguments.config_dir)
+        + [f"--tracking-uri={store.uri}"] * bool(arguments.tracking_uri)
+    )
+    job = job_from(
+        config,
+        chosen,
+        ["rerun", arguments.run_id, *flags, *["--accept-changed-data"] * arguments.accept_changed_data, *overrides],
+    )
+    if not arguments.accept_changed_data:
+        _check_data(job, before, overrides)
+    _print_differences(before, run_one(job).run or {})
+    return 0

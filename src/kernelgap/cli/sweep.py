@@ -1,0 +1,79 @@
+"""A sweep from checked jobs to its table and its list of failures."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import pandas as pd
+
+from kernelgap.cli import preflight, tables
+from kernelgap.comparison import group_runs, rank
+from kernelgap.errors import KernelgapError
+from kernelgap.progress import progress
+from kernelgap.tracking.job import Job, Outcome
+from kernelgap.tracking.store import Row, Store, explained
+
+Launch = Callable[[int, Callable[[int], None]], Iterable[Outcome]]
+"""Takes the threads that a job may need and a function that counts jobs done, and gives outcomes."""
+
+
+def _row(outcome: Outcome) -> Row:
+    return outcome.run or {"status": "FAILED", "start_time": 0} | {
+        f"params.{key}": value for key, value in outcome.job.params.items()
+    }
+
+
+def recover(jobs: Sequence[Job], error: str) -> list[Outcome]:
+    """When a stock launcher breaks down, the store knows which jobs had finished."""
+    finished: dict[str, Row] = {}
+    for uri in {job.tracking["uri"] for job in jobs}:
+        with explained((store := Store.open(uri)).uri):
+            runs = store.search(list(store.experiments().values()), f"tags.`kernelgap.sweep` = '{jobs[0].sweep}'")
+        finished |= {run["tags.kernelgap.command"]: run for run in runs if run["status"] == "FINISHED"}
+    return [
+        Outcome(job, finished[job.command]) if job.command in finished else Outcome(job, error=error) for job in jobs
+    ]
+
+
+def run_sweep(jobs: Sequence[Job], launch: Launch) -> list[Outcome]:
+    threads = preflight.check(jobs)
+    stores = []
+    for uri, experiment in {(job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs}:
+        stores.append(store := Store.open(uri, create=True))
+        with explained(store.uri):
+            store.experiment(experiment)
+        store.close_dead_runs()
+    status = "KILLED"
+    try:
+        with progress("Runs", len(jobs), delay=0) as advance:
+            outcomes = list(launch(threads, advance))
+        status = "FAILED"
+    finally:
+        for store in stores:
+            store.close_dead_runs(status)
+    _summarise(outcomes)
+    return outcomes
+
+
+def _summarise(outcomes: Sequence[Outcome]) -> None:
+    finished, failed = ([each.run for each in outcomes if each.run], [each for each in outcomes if not each.run])
+    if finished:
+        for ranking in rank(group_runs(pd.DataFrame(map(_row, outcomes)))):
+            tables.print_ranking(ranking)
+    notes = Counter(
+        note.partition(" (")[0] for run in finished for note in run.get("tags.kernelgap.notes", "").split("; ") if note
+    )
+    for note, count in notes.most_common():
+        print(f"In {count} of {len(outcomes)} runs, {note}.", file=sys.stderr)
+    reused = sum(each.reused for each in outcomes)
+    print(
+        f"Sweep {outcomes[0].job.sweep}: {len(finished) - reused} finished, {reused} reused, {len(failed)} "
+        "failed. Browse with: kernelgap ui",
+        file=sys.stderr,
+    )
+    for each in failed:
+        print(f"\nFailed: {each.error}\n  {each.job.command}", file=sys.stderr)
+    if failed:
+        raise KernelgapError(
+            f"{len(failed)} of {len(outcomes)} runs failed. Add tracking.resume=true to redo only those"
+        )

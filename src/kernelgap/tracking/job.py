@@ -1,0 +1,63 @@
+"""One run to be made, and what became of it. Light enough to cross to any worker."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kernelgap.tracking.secrets import redact, redact_text
+
+GROUPS = ("dataset", "kernel", "model", "inference")
+MAX_PARAM_LENGTH = 6000
+
+
+def valid_key(key: str) -> str:
+    """One key that MLflow rejects would lose its whole batch."""
+    return re.sub(r"[^\w. -]", "_", key)[:250]
+
+
+def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items():
+        yield from (_flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)])
+
+
+@dataclass(frozen=True)
+class Job:
+    config: dict[str, Any]  # resolved
+    choices: dict[str, str]  # the option of each group
+    arguments: tuple[str, ...]  # those of the command that repeats it
+    sweep: str = ""
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["kernelgap", *map(redact_text, self.arguments)])
+
+    @property
+    def tracking(self) -> dict[str, Any]:
+        return self.config["tracking"]
+
+    @property
+    def name(self) -> str:
+        dataset, *method = (self.choices.get(group, "") for group in GROUPS)
+        fold = self.config["dataset"].get("fold")
+        return f"{dataset}: {' '.join(method)}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
+
+    @property
+    def params(self) -> dict[str, str]:
+        """config.yaml holds the whole of a value that is too long for a param."""
+        texts = {
+            valid_key(key): "null" if value is None else str(value) for key, value in _flatten(redact(self.config))
+        }
+        return self.choices | {
+            key: text if len(text) <= MAX_PARAM_LENGTH else text[: MAX_PARAM_LENGTH - 3] + "..."
+            for key, text in texts.items()
+        }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    run: dict[str, Any] | None = None  # its row, if it finished
+    error: str = ""
+    reused: bool = False

@@ -1,0 +1,60 @@
+"""A run's model as an MLflow pyfunc model."""
+
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import requires, version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from packaging.requirements import Requirement
+
+from kernelgap import stored
+from kernelgap.build import targets
+from kernelgap.errors import KernelgapError
+from kernelgap.serving import predict_frame
+from kernelgap.tracking import provenance
+from kernelgap.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class _Served:
+    model: stored.StoredModel
+
+    def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            return predict_frame(self.model, pd.DataFrame(frame))
+        except KernelgapError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+
+def _load_pyfunc(path: str) -> _Served:
+    """MLflow calls this. Whoever loads a pyfunc model already runs the code that is packed with it."""
+    return _Served(stored.load(path, trust=True))
+
+
+def export(store: Store, run_id: str, name: str, trust: bool) -> str:
+    """Register the model, with kernelgap's code and the user's own beside it, and return its URI."""
+    with store.artifact(run_id, stored.FILE) as file, tempfile.TemporaryDirectory() as folder:
+        config = stored.load(file, trust).config
+        own = {
+            each for target in targets([config["kernel"], config["model"]]) for each in provenance.user_files(target)
+        }
+        needed = [each.name for each in map(Requirement, requires("kernelgap") or []) if each.marker is None]
+        mlflow.pyfunc.save_model(
+            str(Path(folder, "pyfunc")),
+            loader_module=__name__,
+            data_path=str(file),
+            code_paths=[str(each) for each in (provenance.PACKAGE, *own)],
+            pip_requirements=[f"{each}=={version(each).partition('+')[0]}" for each in needed],
+        )
+        store.client.log_artifacts(run_id, folder)
+    try:
+        store.client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    source = f"{store.client.get_run(run_id).info.artifact_uri}/pyfunc"
+    return f"models:/{name}/{store.client.create_model_version(name, source, run_id).version}"

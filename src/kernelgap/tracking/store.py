@@ -1,0 +1,179 @@
+"""An MLflow store: its experiments and runs."""
+
+import re
+import socket
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import psutil
+from mlflow import MlflowClient
+from mlflow.entities import Run, ViewType
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from kernelgap.errors import KernelgapError, choices
+from kernelgap.tracking import local, location
+from kernelgap.tracking.secrets import redact_text
+
+Row: TypeAlias = dict[str, Any]
+"""A run, flat: run_id, status, start_time, and every `params.`, `metrics.` and `tags.` entry."""
+
+ERROR_TAG, HOST_TAG, PROCESS_TAG = "kernelgap.error", "kernelgap.host", "kernelgap.process"
+STORE_ERRORS = (MlflowException, SQLAlchemyError, OSError, sqlite3.Error)
+
+
+def row_of(run: Run) -> Row:
+    entries = {
+        f"{kind}.{key}": value
+        for kind in ("params", "metrics", "tags")
+        for key, value in getattr(run.data, kind).items()
+    }
+    return {"run_id": run.info.run_id, "status": run.info.status, "start_time": run.info.start_time} | entries
+
+
+def process_tags() -> dict[str, str]:
+    """The start time tells this process from a later one with its number."""
+    process = psutil.Process()
+    return {HOST_TAG: socket.gethostname(), PROCESS_TAG: f"{process.pid}@{process.create_time():.0f}"}
+
+
+def _is_alive(tag: str) -> bool:
+    pid, _, started = tag.partition("@")
+    try:
+        process = psutil.Process(int(pid))
+        return abs(process.create_time() - float(started)) < 5 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextmanager
+def explained(uri: str) -> Iterator[None]:
+    """A full disk or an unreachable server, as one line."""
+    try:
+        yield
+    except STORE_ERRORS as error:
+        reason = (
+            "it does not answer"
+            if "Max retries exceeded" in str(error)
+            else str(error).strip().partition("\n")[0][:300]
+        )
+        raise KernelgapError(redact_text(f"The tracking store {uri} failed: {reason}")) from None
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    client: MlflowClient
+
+    @staticmethod
+    def open(uri: str | None = None, create: bool = False) -> "Store":
+        resolved = location.resolve(uri)
+        if not create and (file := location.sqlite_file(resolved)) and not file.exists():
+            raise KernelgapError(
+                f"There are no runs at {file}. Run kernelgap in this folder first, or give --tracking-uri"
+            )
+        return _opened(resolved)
+
+    @property
+    def file(self) -> Path | None:
+        return location.sqlite_file(self.uri)
+
+    def experiment(self, name: str) -> str:
+        """The ID of the experiment, which is made if need be."""
+        found = self.client.get_experiment_by_name(name)
+        if found and found.lifecycle_stage == "active":
+            return found.experiment_id
+        try:
+            if found:  # a deleted experiment keeps its name, and only an active one can be renamed
+                self.client.restore_experiment(found.experiment_id)
+                self.client.rename_experiment(found.experiment_id, f"{name} (deleted, {found.experiment_id})")
+                self.client.delete_experiment(found.experiment_id)
+            if self.file:
+                return self.client.create_experiment(
+                    name, local.artifact_root(self.file).as_uri(), {local.OWNED_TAG: "true"}
+                )
+            return self.client.create_experiment(name)
+        except MlflowException:  # another process got there first
+            if (found := self.client.get_experiment_by_name(name)) and found.lifecycle_stage == "active":
+                return found.experiment_id
+            raise
+
+    def experiments(self) -> dict[str, str]:
+        return {each.name: each.experiment_id for each in self.client.search_experiments(ViewType.ACTIVE_ONLY, 10_000)}
+
+    def find_experiment(self, name: str | None) -> tuple[str, str]:
+        """The name and ID of this experiment, or of the one that was last run."""
+        known = self.experiments()
+        if name is None:
+            latest = self.client.search_runs(list(known.values()), f"tags.`{HOST_TAG}` != ''", max_results=1)
+            if not latest:
+                raise KernelgapError(f"There are no kernelgap runs in {redact_text(self.uri)}")
+            name = next(each for each in known if known[each] == latest[0].info.experiment_id)
+        if name not in known:
+            raise KernelgapError(f"There is no experiment {name!r}. {choices(name, known)}")
+        return name, known[name]
+
+    def search(self, experiment_ids: list[str], condition: str = "") -> list[Row]:
+        rows: list[Row] = []
+        token = None
+        while True:
+            page = self.client.search_runs(experiment_ids, condition, max_results=1000, page_token=token)
+            rows += map(row_of, page)
+            if not (token := page.token):
+                return rows
+
+    def runs(self, experiment_id: str) -> list[Row]:
+        return local.read_runs(self.file, experiment_id) if self.file else self.search([experiment_id])
+
+    def run(self, run_id: str) -> Row:
+        try:
+            return row_of(self.client.get_run(run_id))
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise KernelgapError(f"There is no run {run_id} in {redact_text(self.uri)}") from None
+            raise
+
+    @contextmanager
+    def artifact(self, run_id: str, name: str) -> Iterator[Path]:
+        run = self.run(run_id)
+        if not any(each.path == name for each in self.client.list_artifacts(run_id)):
+            raise KernelgapError(f"Run {run_id} has no {name}; its status is {run['status']}")
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(self.client.download_artifacts(run_id, name, folder))
+
+    def upload(self, run_id: str, files: dict[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory(dir=self.file and self.file.parent, prefix=".upload-") as folder:
+            for name, content in files.items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
+                Path(folder, name).write_bytes(content)
+            self.client.log_artifacts(run_id, folder)
+
+    def close_run(self, run_id: str, status: str, error: str) -> None:
+        self.client.set_tag(run_id, ERROR_TAG, redact_text(error)[:5000])
+        self.client.set_terminated(run_id, status)
+
+    def close_dead_runs(self, status: str = "KILLED") -> None:
+        """Runs whose process on this host is gone. It is housekeeping, so a store that refuses it is no error."""
+        host = re.sub(r"['\\]", "", socket.gethostname())
+        with suppress(*STORE_ERRORS):
+            for run in self.search(
+                list(self.experiments().values()), f"attributes.status = 'RUNNING' AND tags.`{HOST_TAG}` = '{host}'"
+            ):
+                # Its status is read again, because a process may finish its run and exit after the search.
+                if not _is_alive(run[f"tags.{PROCESS_TAG}"]) and self.run(run["run_id"])["status"] == "RUNNING":
+                    self.close_run(run["run_id"], status, "Its process died: it was killed, or ran out of memory")
+
+
+@cache
+def _opened(uri: str) -> Store:
+    with explained(uri):
+        if file := location.sqlite_file(uri):
+            local.create(file)
+            local.follow_move(file)
+        return Store(uri, MlflowClient(uri, uri))
