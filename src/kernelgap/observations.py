@@ -21,7 +21,7 @@ class Observations:
 
     @staticmethod
     def of(x: ArrayLike, y: ArrayLike | None = None, y_err: ArrayLike = 0.0, task: ArrayLike = 0) -> Observations:
-        inputs = np.array(x, dtype=float)
+        inputs = np.asarray(x, dtype=float).copy()
         rows = len(inputs)
         return Observations(
             inputs[:, None] if inputs.ndim == 1 else inputs,

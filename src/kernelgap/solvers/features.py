@@ -40,12 +40,12 @@ class Features(Solver):
             rest = Terms((len(self.x) - len(self.r)) * noise[..., 0].log(), self.remainder_squares / noise[..., None])
             return self.gram(values), noise, self.projected, rest
         noise = self.noise(values)[..., None]
-        precision = self.q.T @ (self.q / noise)
-        covariance = torch.linalg.inv_ex(precision)[0]
+        root = torch.linalg.cholesky_ex(self.q.T @ (self.q / noise))[0]
+        covariance = torch.cholesky_inverse(root)
         overlap = self.q.T @ (self.remainder / noise)
         shift = covariance @ overlap
         rest = Terms(
-            noise.log().sum((-2, -1)) + precision.logdet(),
+            noise.log().sum((-2, -1)) + 2 * root.diagonal(dim1=-2, dim2=-1).log().sum(-1),
             self.remainder.mT @ (self.remainder / noise) - overlap.mT @ shift,
         )
         return self.gram(values) + covariance, noise.new_zeros(1), self.projected + shift, rest

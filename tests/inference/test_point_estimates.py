@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process import kernels as sk
+
+from helpers import wave
+from kernelgap import Inferred, KernelgapError, fit, score
+from kernelgap.data import Dataset, gap
+from kernelgap.inference import Lengthscale
+from kernelgap.kernels import RBF, Matern, Periodic, QuasiPeriodic, Seasonal
+from kernelgap.models import GP
+from kernelgap.observations import Observations
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("seed", "dims"), [(0, 1), (1, 1), (2, 2), (3, 3)])
+def test_optimum_is_no_worse_than_scikit_learns(seed, dims):
+    data = wave(50, dims, seed)
+    kernel = sk.ConstantKernel() * sk.Matern(np.ones(dims), nu=2.5) + sk.WhiteKernel()
+    theirs = GaussianProcessRegressor(kernel, n_restarts_optimizer=5, random_state=0).fit(data.train.x, data.train.y)
+    assert fit(data, Matern(2.5), GP(0.0)).log_marginal().item() >= theirs.log_marginal_likelihood_value_ - 1e-3
+
+
+def test_a_long_series_recovers_its_hyperparameters():
+    data = gap(Matern(1.5, 0.002, 4.0), n_train=40_000, n_id=0, n_ood=0, gap=0.0, noise_std=0.3)
+    found = fit(data, Matern(1.5)).hyperparameters
+    assert [found[name] for name in ("lengthscale", "variance", "noise_std")] == pytest.approx(
+        [0.002, 4.0, 0.3], rel=0.15
+    )
+
+
+def test_bounds_hold_and_a_fit_that_ends_on_one_says_so():
+    posterior = fit(wave(), RBF(Inferred(low=0.1, high=0.3)))
+    assert posterior.hyperparameters["lengthscale"] == pytest.approx(0.3)
+    assert posterior.notes == ("lengthscale ended on its upper bound",)
+
+
+@pytest.mark.parametrize("kernel", [Periodic(), QuasiPeriodic(), Seasonal()])
+def test_periods_are_found_among_many_cycles(kernel):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 300, 150)
+    y = np.sin(2 * np.pi * x / 11.3) + 0.5 * np.sin(4 * np.pi * x / 11.3 + 1) + rng.normal(0, 0.2, 150)
+    assert fit(Dataset(Observations.of(x, y), np.zeros(150, int)), kernel).hyperparameters["period"] == pytest.approx(
+        11.3, rel=0.005
+    )
+
+
+def test_grid_is_the_papers_and_takes_the_generators_mean_and_variance():
+    data = gap(seed=1)
+    posterior = fit(data, Matern(1.5), GP(noise_std=0.01), Lengthscale())
+    curve, span = posterior.curve, np.ptp(data.train.x)
+    np.testing.assert_allclose(curve["lengthscale"], np.geomspace(span / 200, 50 * span, 100))
+    assert score(posterior, data)["nlml_train"] == pytest.approx(curve["nlml_train"].min())
+    alone = score(fit(data, Matern(1.5, curve["lengthscale"][30], 1.0), GP(0.0, 0.01)), data)
+    assert curve.iloc[30][["nlml_ood", "diag_nlml_ood", "rmse_id"]].tolist() == pytest.approx(
+        [alone[name] for name in ("nlml_ood", "diag_nlml_ood", "rmse_id")]
+    )
+    assert not posterior.saw_test_data
+
+
+def test_grid_on_real_data_takes_the_training_moments_and_optimises_the_noise():
+    data = wave()
+    curve = fit(data, RBF(), GP(), Lengthscale(10)).curve
+    assert [*curve["mean"], *curve["variance"]] == pytest.approx([data.train.y.mean()] * 10 + [data.train.y.var()] * 10)
+    alone = fit(data, RBF(curve["lengthscale"][4], data.train.y.var()), GP(data.train.y.mean()))
+    assert curve["noise_std"][4] == pytest.approx(alone.hyperparameters["noise_std"], rel=1e-3)
+
+
+def test_selecting_by_a_test_metric_is_marked():
+    data = gap()
+    posterior = fit(data, RBF(), GP(noise_std=0.01), Lengthscale(select="rmse_ood"))
+    assert posterior.saw_test_data
+    assert score(posterior, data)["rmse_ood"] == pytest.approx(posterior.curve["rmse_ood"].min())
+    with pytest.raises(KernelgapError, match="needs ood rows"):
+        fit(gap(gap=0.0), RBF(), GP(), Lengthscale(select="rmse_ood"))
