@@ -86,7 +86,7 @@ def results(run):
     return {key: value for key, value in run.data.metrics.items() if not key.startswith("seconds")}
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -6,12 +6,11 @@ import webbrowser
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from kernelgap.tracking.server import RUNS_PAGE, serving
+from kernelgap.tracking.server import runs_page, serving
 from kernelgap.tracking.store import Store, explained
 
 
-def _announce(address: str, experiment: str) -> None:
-    link = address + RUNS_PAGE.format(experiment)
+def _announce(link: str) -> None:
     print(f"Runs:   {link}\nCharts: {link}&compareRunsMode=CHART", flush=True)
     if sys.stdout.isatty():
         with suppress(webbrowser.Error):
@@ -24,12 +23,12 @@ def main(arguments: argparse.Namespace) -> int:
     store = Store.open(arguments.tracking_uri)
     store.close_dead_runs()
     with explained(store.uri):
-        experiment = store.find_experiment(arguments.experiment)[1]
+        page = runs_page(store, store.find_experiment(arguments.experiment)[1])
     if (parts := urlsplit(store.uri)).scheme in ("http", "https"):
-        _announce(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}", experiment)
+        _announce(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}{page}")
         return 0
     with suppress(KeyboardInterrupt), serving(store, arguments.port) as (address, server):
-        _announce(address, experiment)
+        _announce(address + page)
         print("Ctrl-C stops the server.", file=sys.stderr)
         return server.wait()
     return 0

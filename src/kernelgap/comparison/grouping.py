@@ -49,7 +49,7 @@ def _method_labels(params: pd.DataFrame) -> pd.Series:
     # A method's name serves where it stands for exactly one configuration.
     names = _column(params, "method")
     usable = (names != "") & (plain.groupby(names).transform("nunique") == 1)
-    named = plain.map(names[usable].groupby(plain).first())
+    named = plain.map(names[usable].groupby(plain).first()).astype("str")
     return named.fillna(plain.where(~plain.isin(named), plain + " (no method)"))
 
 

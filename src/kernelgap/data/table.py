@@ -88,7 +88,7 @@ class Table:
         return self.numbers(column)
 
     def labels(self, column: Column, needed: Array) -> pd.Series:
-        text = self.cells(column).astype("str").str.strip().fillna("")
+        text = self.cells(column).astype("str").str.replace("\N{NO-BREAK SPACE}", " ").str.strip().fillna("")
         if (blank := (text == "").to_numpy() & needed).any():
             cells.refuse(text, blank, self.name(column), "is empty, and every row needs a label here")
         return text
@@ -100,6 +100,26 @@ class Table:
                 self.cells(column), bad, self.name(column), "is no standard deviation, which must be zero or more"
             )
         return values
+
+
+def _input_first(table: Table, first: Column, second: Column) -> list[Column]:
+    """The input is the first of two columns, unless the second holds the dates."""
+    if table.holds_dates(first, alone=False):
+        return [first, second]
+    if table.holds_dates(second, alone=False):
+        return [second, first]
+    if table.spelling.date_format is None:
+        ordered = [pd.Series(table.numbers(each)).dropna() for each in (first, second)]
+        if (
+            len(ordered[1]) > 5
+            and (ordered[1].diff().dropna() > 0).all()
+            and not (ordered[0].is_monotonic_increasing or ordered[0].is_monotonic_decreasing)
+        ):
+            raise DataError(
+                f"The rows are in order of {table.name(second)!r}, the second column, so either could be the input. "
+                "Name it with dataset.x"
+            )
+    return [first, second]
 
 
 def _choose(
@@ -115,8 +135,8 @@ def _choose(
         raise DataError(
             f"Say which columns to use, with dataset.x and dataset.y. Choose from: {', '.join(table.names)}"
         )
-    if not inputs and y is None and table.holds_dates(spare[1], alone=False):
-        spare.reverse()
+    if not inputs and y is None:
+        spare = _input_first(table, *spare)
     inputs, y = inputs or spare[:1], spare[-1] if y is None else y
     if table.place(y) in map(table.place, inputs):
         raise KernelgapError(f"Column {table.name(y)!r} is both an input and the target")

@@ -43,7 +43,7 @@ def execute(job: Job) -> Outcome:
 def _keyed_image(png: bytes, key: str) -> dict[str, bytes]:
     """The files that `log_image(key=...)` writes, without encoding the PNG again. Only these show side by side."""
     name = f"images/{key}+step+0+timestamp+{int(time.time() * 1000)}+{uuid.uuid4()}"
-    Image.open(io.BytesIO(png)).reduce(2).save(thumbnail := io.BytesIO(), "webp", method=0)
+    Image.open(io.BytesIO(png)).reduce(3).save(thumbnail := io.BytesIO(), "webp", method=0)
     return {f"{name}.png": png, f"{name}+compressed.webp": thumbnail.getvalue()}
 
 

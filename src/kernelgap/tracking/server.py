@@ -1,9 +1,11 @@
 """The MLflow UI, on loopback."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,11 +14,35 @@ import psutil
 
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking import local
-from kernelgap.tracking.store import Store
+from kernelgap.tracking.store import STORE_ERRORS, Store
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 START_SECONDS = 120
-RUNS_PAGE = "/#/experiments/{}/runs?workflowType=machine_learning"  # the front page is for language models
+VIEW = "kernelgap"
+COLUMNS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood", "coverage_ood")
+
+
+def runs_page(store: Store, experiment_id: str) -> str:
+    """The path of the runs, in a saved view: the metrics as columns, and the posterior plots first among the charts."""
+    section = {"uuid": "posteriors", "name": "Posteriors", "display": True, "columns": 1, "cardHeight": 600}
+    chart = {
+        "uuid": "posterior",
+        "metricSectionId": "posteriors",
+        "type": "IMAGE",
+        "imageKeys": ["posterior"],
+        "step": 0,
+        "showRunParams": False,
+    }
+    view = {
+        "selectedColumns": [f"metrics.`{name}`" for name in COLUMNS],
+        "compareRunSections": [section],
+        "compareRunCharts": [chart],
+        "isAccordionReordered": True,
+    }
+    with suppress(*STORE_ERRORS):  # a store that is only readable still has its plain view
+        store.client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+    # Without the workflow type, the UI opens on its page for language models.
+    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
 
 
 def _free_port(wanted: int | None) -> int:
@@ -60,15 +86,18 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
-    server = subprocess.Popen(command, env=os.environ | settings, stdout=sys.stderr)
+    log = tempfile.TemporaryFile("w+")  # noqa: SIM115  # its routine errors would bury the link
+    server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _answers(port):
             if server.poll() is not None or time.monotonic() > deadline:
-                raise KernelgapError("The MLflow server did not start; its own messages are above")
+                log.seek(0)
+                raise KernelgapError(f"The MLflow server did not start:\n{log.read()[-1000:]}")
             time.sleep(0.1)
         yield f"http://{HOST}:{port}", server
     finally:
+        log.close()
         with suppress(psutil.NoSuchProcess):
             family = [parent := psutil.Process(server.pid), *parent.children(recursive=True)]
             for member in family:

@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.dates import num2date
+
+from helpers import tides, wave
+from kernelgap import fit, from_frame, plot_posterior
+from kernelgap.data import gap
+from kernelgap.kernels import RBF, SpectralMixture
+from kernelgap.plots import figures_of, png
+
+
+def test_the_posterior_figure_draws_what_was_predicted():
+    data = gap()
+    posterior = fit(data, RBF())
+    (axes,) = plot_posterior(posterior, data).axes
+    assert [each.get_text() for each in axes.get_legend().get_texts()] == [
+        "gap",
+        "posterior mean",
+        "95% band",
+        "true model",
+        "ID",
+        "OOD",
+        "training",
+    ]
+    x, mean = axes.lines[0].get_data()
+    np.testing.assert_allclose(mean, posterior.predict(x)["mean"])
+    (shade,) = axes.patches
+    assert shade.get_x() < data.ood.x.min() < data.ood.x.max() < shade.get_x() + shade.get_width()
+
+
+def test_dates_stay_dates_and_a_dollar_is_no_formula():
+    data = from_frame(tides().rename(columns={"level": r"$\price_ in $"}))
+    figure = plot_posterior(fit(data, RBF()), data)
+    assert png(figure).startswith(b"\x89PNG")
+    assert (figure.axes[0].get_ylabel(), num2date(figure.axes[0].get_xlim()[1]).year) == (r"$\price_ in $", 2020)
+
+
+def test_a_recycled_figure_shows_nothing_of_the_run_before():
+    small = wave()
+    large = replace(small, rows=replace(small.rows, x=1e3 * small.rows.x + 1e9, y=-1e6 * small.rows.y))
+    first, _, again = (figures_of(fit(each, RBF()), each, "title") for each in (small, large, small))
+    assert first == again
+
+
+def test_many_tasks_and_inputs_get_a_sample_of_panels():
+    data = wave(12, tasks=9)
+    assert len(plot_posterior(fit(data, RBF()), data).axes) == 6
+    data = wave(20, dims=2)
+    assert set(figures_of(fit(data, SpectralMixture(1)), data, "")) == {"posterior.png", "spectrum.png"}
