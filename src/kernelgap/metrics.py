@@ -1,9 +1,10 @@
 """The four metrics and their companions. Each is per point, in the data's units, on noisy observations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from kernelgap.data import Dataset
@@ -12,6 +13,8 @@ from kernelgap.models import GP, Process
 from kernelgap.observations import Array, Observations
 from kernelgap.posterior import SINGULAR, Posterior
 from kernelgap.predictive import TAIL
+
+SPLITS = ("ood", "id")
 
 
 def _mixed(values: Array) -> Array:
@@ -36,13 +39,12 @@ def _pointwise(
         terms = np.stack(
             [-log_mix(each.log_densities(block.y)), (mix(each.means) - block.y) ** 2, (cdf >= TAIL) & (cdf <= 1 - TAIL)]
         )
-        total = np.zeros((*terms.shape[:2], tasks))
-        np.add.at(total.T, block.task, terms.T)
-        sums = sums + total
+        by_task = csr_array((np.ones(len(block)), block.task, np.arange(len(block) + 1)), (len(block), tasks))
+        sums = sums + (terms.reshape(-1, len(block)) @ by_task).reshape(3, -1, tasks)
     return sums
 
 
-def _table(posterior: Posterior, data: Dataset, by: str | None) -> pd.DataFrame:
+def _table(posterior: Posterior, data: Dataset, by: str | None, splits: Sequence[str] = SPLITS) -> pd.DataFrame:
     """One row for the whole posterior, or a row for each "setting" or each "task"."""
     mix, log_mix = (np.asarray, np.asarray) if by == "setting" else (_mixed, _log_mixed)
 
@@ -53,8 +55,8 @@ def _table(posterior: Posterior, data: Dataset, by: str | None) -> pd.DataFrame:
         return sums[0] / np.where(counts > 0, counts, np.nan)
 
     columns = {"nlml_train": per_point(-mix(posterior.log_marginal()), data.train)}
-    for split, rows in (("ood", data.ood), ("id", data.id)):
-        if not len(rows):
+    for split in splits:
+        if not len(rows := getattr(data, split)):
             continue
         joint = posterior.log_joint(rows)
         # Tasks with a kernel each have independent posteriors, so each is a mixture of its own.
@@ -65,9 +67,9 @@ def _table(posterior: Posterior, data: Dataset, by: str | None) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def score_settings(posterior: Posterior, data: Dataset) -> pd.DataFrame:
+def score_settings(posterior: Posterior, data: Dataset, splits: Sequence[str] = SPLITS) -> pd.DataFrame:
     """The metrics of each setting of the hyperparameters on its own. NaN where one is singular."""
-    return _table(posterior, data, "setting")
+    return _table(posterior, data, "setting", splits)
 
 
 def score_tasks(posterior: Posterior, data: Dataset) -> pd.DataFrame:

@@ -24,6 +24,11 @@ def threads_for(rows: int) -> int:
     return 1 if rows < THREADED_ROWS else min(cores(), MAX_THREADS)
 
 
+# Once glibc has freed one block this large, it stops handing smaller ones back to the system. Faulting
+# their pages in again for every temporary array was a sixth of a small run.
+torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()

@@ -47,7 +47,7 @@ def test_periods_are_found_among_many_cycles(kernel):
 
 def test_grid_is_the_papers_and_takes_the_generators_mean_and_variance():
     data = gap(seed=1)
-    posterior = fit(data, Matern(1.5), GP(noise_std=0.01), Lengthscale())
+    posterior = fit(data, Matern(1.5), GP(noise_std=0.01), Lengthscale(id_curves=True))
     curve, span = posterior.curve, np.ptp(data.train.x)
     np.testing.assert_allclose(curve["lengthscale"], np.geomspace(span / 200, 50 * span, 100))
     assert score(posterior, data)["nlml_train"] == pytest.approx(curve["nlml_train"].min())

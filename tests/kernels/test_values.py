@@ -15,17 +15,14 @@ from kernelgap.kernels import (
     FKL,
     RBF,
     ArcCosine,
-    Foreign,
     Matern,
     Periodic,
     PiecewisePolynomial,
-    Product,
     QuasiPeriodic,
     Seasonal,
     SpectralMixture,
-    Sum,
+    matern_table,
 )
-from kernelgap.kernels import matern_table
 
 
 @pytest.mark.parametrize(

@@ -26,14 +26,11 @@ class LocalLauncher(Launcher):
         self.context = hydra_context
         pool.warm_up()
 
-    def run(
-        self, jobs: Sequence["Job"], threads: int = 1, advance: Callable[[int], None] = lambda _: None
-    ) -> list["Outcome"]:
+    def run(self, jobs: Sequence["Job"], workers: int, advance: Callable[[int], None]) -> list["Outcome"]:
         from kernelgap.cli import pool
-        from kernelgap.resources import cores
 
         outcomes = {}
-        with closing(pool.run_all(jobs, self.n_jobs or max(1, cores() // threads))) as ended:
+        with closing(pool.run_all(jobs, self.n_jobs or workers)) as ended:
             for number, outcome in ended:
                 outcomes[number] = outcome
                 advance(1)
@@ -41,10 +38,12 @@ class LocalLauncher(Launcher):
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         """For stock sweepers."""
+        from kernelgap.cli import pool
         from kernelgap.cli.compose import Composer
         from kernelgap.errors import KernelgapError
 
-        outcomes = self.run(list(map(Composer(self.context.config_loader).job, job_overrides)))
+        jobs = list(map(Composer(self.context.config_loader).job, job_overrides))
+        outcomes = self.run(jobs, pool.check(jobs), lambda _: None)
         return [
             JobReturn(
                 overrides,

@@ -50,9 +50,13 @@ class CheckedSweeper(Sweeper):
 
         from kernelgap.cli.sweep import run_sweep
 
-        if run := getattr(self.engine, "run", None):
-            return run_sweep(jobs, lambda threads, advance: run(jobs, threads, advance))
-        return run_sweep(jobs, lambda _, advance: self._launch_stock(batch, jobs, advance))
+        if hasattr(self.engine, "run"):
+            from kernelgap.cli import pool
+
+            return run_sweep(jobs, pool.check, self.engine.run)
+        from kernelgap.cli import preflight
+
+        return run_sweep(jobs, preflight.check, lambda jobs, _, advance: self._launch_stock(batch, jobs, advance))
 
     def _launch_stock(
         self, batch: list[list[str]], jobs: Sequence["Job"], advance: Callable[[int], None]

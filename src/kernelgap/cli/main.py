@@ -1,6 +1,7 @@
 """The entry point. It imports nothing heavy, so that --help and usage errors answer at once."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -116,6 +117,8 @@ def _dispatch(words: list[str]) -> int:
     sys.path += folders
     os.environ["KERNELGAP_PATH"] = os.pathsep.join(folders)
     os.environ.setdefault("MPLCONFIGDIR", str(DEFAULT_FOLDER.resolve() / "cache" / "matplotlib"))
+    # The libraries' millions of objects are no garbage, and searching them for it slows imports and runs alike.
+    gc.set_threshold(100_000)
     return import_module(f"kernelgap.cli.{name}").main(arguments)
 
 

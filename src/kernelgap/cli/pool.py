@@ -16,7 +16,7 @@ DIED = "Its process died: it was killed, or ran out of memory"
 
 def warm_up() -> None:
     """Start importing now, beside the main process. Every worker is then forked from that one, ready."""
-    multiprocessing.set_forkserver_preload(["kernelgap.tracking.execute", "mlflow.store.tracking.sqlalchemy_store"])
+    multiprocessing.set_forkserver_preload(["kernelgap.cli.worker"])
     forkserver.ensure_running()
 
 
@@ -39,6 +39,28 @@ def _execute(job: Job) -> Outcome:
 def _worker() -> ProcessPoolExecutor:
     """A pool of one: a larger pool fails all its jobs when any worker dies."""
     return ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), _start_worker)
+
+
+def _check(jobs: Sequence[Job]) -> int:
+    from kernelgap.cli import preflight
+
+    return preflight.check(jobs)
+
+
+def check(jobs: Sequence[Job]) -> int:
+    """The checks run in a worker too, which spares the main process the imports and any crash in a user's code."""
+    try:
+        return _worker().submit(_check, jobs).result()
+    except BrokenProcessPool:
+        return 1
+    finally:
+        _stop_workers()
+
+
+def _stop_workers() -> None:
+    for child in multiprocessing.active_children():
+        child.kill()
+        child.join()
 
 
 def run_all(jobs: Sequence[Job], workers: int) -> Generator[tuple[int, Outcome]]:
@@ -65,6 +87,4 @@ def run_all(jobs: Sequence[Job], workers: int) -> Generator[tuple[int, Outcome]]
                 feed(worker)
                 yield number, Outcome(jobs[number], error=DIED) if future.exception() else future.result()
     finally:
-        for child in multiprocessing.active_children():
-            child.kill()
-            child.join()
+        _stop_workers()

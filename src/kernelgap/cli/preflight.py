@@ -6,25 +6,14 @@ from typing import Any
 
 from kernelgap.build import Experiment
 from kernelgap.data import Dataset
-from kernelgap.errors import DataError, KernelgapError, choices
+from kernelgap.errors import DataError, KernelgapError
 from kernelgap.fitting import prepare
-from kernelgap.resources import find_device, threads_for
-from kernelgap.tracking import location
+from kernelgap.resources import cores, find_device, threads_for
 from kernelgap.tracking.job import Job
-
-TRACKING_KEYS = {"uri": str | None, "experiment": str | int, "resume": bool, "tags": dict}
 
 
 def check_config(job: Job) -> Experiment:
     """What can be checked without the data."""
-    for key in job.tracking.keys() | TRACKING_KEYS.keys():
-        if key not in TRACKING_KEYS:
-            raise KernelgapError(f"tracking.{key} is not a known key. {choices(key, TRACKING_KEYS)}")
-        if not isinstance(value := job.tracking.get(key), TRACKING_KEYS[key]) or value == "":
-            raise KernelgapError(
-                f"tracking.{key}={value} is not valid: expected {getattr(TRACKING_KEYS[key], '__name__', 'text')}"
-            )
-    location.resolve(job.tracking["uri"])
     experiment = Experiment.of(job.config)
     find_device(experiment.device)
     return experiment
@@ -35,7 +24,7 @@ def _key(node: dict[str, Any], *ignored: str) -> str:
 
 
 def check(jobs: Sequence[Job]) -> int:
-    """Refuse the sweep if any job is misconfigured, and return the threads that the largest will use.
+    """Refuse the sweep if any job is misconfigured, and return how many jobs the cores can run at once.
 
     A bad or oversized data file is left to fail its own jobs, unless it fails them all.
     """
@@ -81,7 +70,7 @@ def check(jobs: Sequence[Job]) -> int:
         faults, rows = errors, []
     if not rows and all(isinstance(each, DataError) for each in faults):
         raise faults[0]
-    return threads_for(max(rows, default=0))
+    return max(1, cores() // threads_for(max(rows, default=0)))
 
 
 def _loaded(experiment: Experiment, faults: list[Exception]) -> Dataset | None:

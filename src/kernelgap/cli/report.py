@@ -24,10 +24,10 @@ def _log(store: Store, name: str, rankings: list[Ranking], table: str) -> str:
         f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', each.data)[:80]}.png": png(plot_ranking(each))
         for number, each in enumerate(drawn, 1)
     }
-    run_id = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info.run_id
-    store.upload(run_id, files | {"report.csv": table.encode()})
-    store.client.set_terminated(run_id)
-    return run_id
+    run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
+    store.upload(run, files | {"report.csv": table.encode()})
+    store.client.set_terminated(run.run_id)
+    return run.run_id
 
 
 def main(arguments: argparse.Namespace) -> int:

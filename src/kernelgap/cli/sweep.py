@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
-from kernelgap.cli import preflight, tables
+from kernelgap.cli import tables
 from kernelgap.comparison import group_runs, rank
 from kernelgap.errors import KernelgapError
 from kernelgap.progress import progress
 from kernelgap.tracking.job import Job, Outcome
 from kernelgap.tracking.store import Row, Store, explained
 
-Launch = Callable[[int, Callable[[int], None]], Iterable[Outcome]]
-"""Takes the threads that a job may need and a function that counts jobs done, and gives outcomes."""
+Check = Callable[[Sequence[Job]], int]
+"""Refuses misconfigured jobs, and says how many can run at once."""
+Launch = Callable[[Sequence[Job], int, Callable[[int], None]], Iterable[Outcome]]
+"""Takes the jobs, that number, and a function that counts the jobs done."""
 
 
 def _row(outcome: Outcome) -> Row:
@@ -35,21 +37,20 @@ def recover(jobs: Sequence[Job], error: str) -> list[Outcome]:
     ]
 
 
-def run_sweep(jobs: Sequence[Job], launch: Launch) -> list[Outcome]:
-    threads = preflight.check(jobs)
-    stores = []
+def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome]:
+    stores = {uri: Store.open(uri, create=True) for uri in {job.tracking["uri"] for job in jobs}}
+    workers = check(jobs)
     for uri, experiment in {(job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs}:
-        stores.append(store := Store.open(uri, create=True))
-        with explained(store.uri):
-            store.experiment(experiment)
-        store.close_dead_runs()
+        with explained(stores[uri].uri):
+            stores[uri].experiment(experiment)
+        stores[uri].close_dead_runs()
     status = "KILLED"
     try:
         with progress("Runs", len(jobs), delay=0) as advance:
-            outcomes = list(launch(threads, advance))
+            outcomes = list(launch(jobs, workers, advance))
         status = "FAILED"
     finally:
-        for store in stores:
+        for store in stores.values():
             store.close_dead_runs(status)
     _summarise(outcomes)
     return outcomes

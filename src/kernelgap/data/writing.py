@@ -1,20 +1,22 @@
 """Tables as CSV that a spreadsheet will not execute."""
 
+import re
+
 import pandas as pd
 
-FORMULA = r"^(?=[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$))"
+FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$)")
 
 
-def _inert(text: pd.Series) -> pd.Series:
-    return text.mask(text.astype(object).str.contains(FORMULA, na=False), "'" + text)
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def as_csv(table: pd.DataFrame, header: bool = True) -> str:
     """Text that starts like a formula gets a leading apostrophe. A signed number is no formula."""
-    safe = table.set_axis(_inert(pd.Series(table.columns, dtype="str")), axis=1)
+    safe = table.rename(columns=_inert)
     for place, kind in enumerate(table.dtypes):
         if pd.api.types.is_string_dtype(kind):
-            safe.isetitem(place, _inert(table.iloc[:, place].astype("str")))
+            safe.isetitem(place, table.iloc[:, place].map(_inert))
     return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 

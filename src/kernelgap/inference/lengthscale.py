@@ -27,11 +27,13 @@ class Lengthscale(Inference):
     """The best of a log-spaced grid of lengthscales, with every metric at each of them.
 
     Unless `optimize_all`, a null mean or variance takes the generator's value, else the training data's.
+    The ID metrics double the cost, and join the curve only with `id_curves` or where they are needed.
     Any other null is optimised at each lengthscale. Selecting by a test metric marks the run as having seen test data.
     """
 
     points: int = 100
     optimize_all: bool = False
+    id_curves: bool = False
     select: Literal["nlml_train", "nlml_id", "diag_nlml_id", "rmse_id", "nlml_ood", "diag_nlml_ood", "rmse_ood"] = (
         "nlml_train"
     )
@@ -94,7 +96,8 @@ class Lengthscale(Inference):
         if (space.names != "lengthscale").any():
             grid = self._optimise_others(space, grid)
         every = Posterior(process, process.with_mean(space.values(process.tensor(grid))))
-        curve = score_settings(every, data).assign(**every.samples())
+        with_id = self.id_curves or self.select.endswith("_id") or not len(data.ood)
+        curve = score_settings(every, data, ("ood", "id") if with_id else ("ood",)).assign(**every.samples())
         if not np.isfinite(curve[self.select]).any():
             raise KernelgapError(SINGULAR)
         best = int(curve[self.select].idxmin())

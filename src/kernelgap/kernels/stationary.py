@@ -35,7 +35,7 @@ def distance(x1: Tensor, x2: Tensor) -> Callable[[Tensor], Tensor]:
 
 def decay(exponent: Tensor) -> Tensor:
     """exp(exponent), held above 1e-100: products of smaller numbers go denormal, which is many times slower."""
-    return exponent.clamp_min(-230).exp()
+    return exponent.clamp_min(-230).exp_()
 
 
 class Stationary(Kernel):

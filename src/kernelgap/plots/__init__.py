@@ -1,9 +1,10 @@
 """Figures. None of them touches pyplot or the user's Matplotlib settings."""
 
 from kernelgap.data import Dataset
-from kernelgap.plots.canvas import png, recycled, styled
+from kernelgap.plots.canvas import png, styled
 from kernelgap.plots.hyperparameters import plot_hyperparameters, plot_lengthscale_curve
-from kernelgap.plots.posterior import plot_posterior
+from kernelgap.plots.posterior import one_panel, plot_posterior
+from kernelgap.plots.recycling import recycled
 from kernelgap.plots.spectra import plot_draws, plot_eigenspectra, plot_spectrum
 from kernelgap.posterior import Posterior
 
@@ -23,11 +24,18 @@ __all__ = [
 def figures_of(posterior: Posterior, data: Dataset, title: str) -> dict[str, bytes]:
     """Every figure that suits this posterior, as PNG."""
     legend = (data.columns, data.truth is None, bool(len(data.id)), bool(len(data.ood)))
+    files = (
+        {"posterior.png": recycled("posterior", legend).png(lambda axes: plot_posterior(posterior, data, title, axes))}
+        if one_panel(data)
+        else {}
+    )
+    if (curve := posterior.curve) is not None:
+        files["lengthscale.png"] = recycled("curve", legend).png(
+            lambda axes: plot_lengthscale_curve(curve, title, axes)
+        )
     figures = {
-        "posterior.png": plot_posterior(posterior, data, title, recycled("posterior", legend)),
-        "hyperparameters.png": None if posterior.process.latent else plot_hyperparameters(posterior, title),
+        "posterior.png": None if one_panel(data) else plot_posterior(posterior, data, title),
+        "hyperparameters.png": plot_hyperparameters(posterior, title),
         "spectrum.png": plot_spectrum(posterior, data, title),
     }
-    if posterior.curve is not None:
-        figures["lengthscale.png"] = plot_lengthscale_curve(posterior.curve, title, recycled("curve", legend))
-    return {name: png(figure) for name, figure in figures.items() if figure is not None}
+    return files | {name: png(figure) for name, figure in figures.items() if figure is not None}

@@ -1,8 +1,8 @@
-"""One look for every figure, and figures that a sweep draws on again and again."""
+"""One look for every figure."""
 
 import io
-from collections.abc import Callable, Hashable
-from functools import lru_cache, wraps
+from collections.abc import Callable
+from functools import wraps
 from typing import ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -65,25 +65,16 @@ def panels(count: int, columns: int, width: float, height: float, tidy: bool = T
 
 def single() -> Axes:
     """Fixed margins, since working them out costs as much as drawing."""
-    axes = Picture((8, 4)).add_axes((0.105, 0.125, 0.875, 0.72))
+    axes = Picture((8, 4)).add_axes((0.105, 0.125, 0.865, 0.72))
     axes.xaxis.set_label_coords(0.5, -0.105)
     axes.yaxis.set_label_coords(-0.092, 0.5)
     return axes
 
 
-@lru_cache(maxsize=4)
-def _kept(kind: Hashable) -> Axes:
-    return single()
-
-
-def recycled(*kind: Hashable) -> Axes:
-    """The axes last used for this kind of figure, emptied: building ticks and a legend costs more than drawing."""
-    axes = _kept(kind)
-    for artist in [*axes.lines, *axes.collections, *axes.patches]:
-        artist.remove()
-    axes.relim()
-    axes.set_autoscale_on(True)
-    return axes
+def rounded_out(low: float, high: float) -> np.ndarray:
+    """Limits a few hundredths of the range further out, on round numbers, so that similar runs share their axis."""
+    step = 2 ** np.floor(np.log2((high - low or abs(high) or 1) / 32))
+    return step * np.array([np.floor(low / step - 0.25), np.ceil(high / step + 0.25)])
 
 
 def titled(axes: Axes, title: str) -> Figure:
@@ -131,11 +122,17 @@ class _Decades(LogLocator):
         return np.asarray(super().tick_values(vmin, vmax))
 
 
+def encode(canvas: FigureCanvasAgg) -> bytes:
+    """With a palette, which flat colours allow: half the time and a third of the size."""
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    # The palette holds averages, which would leave the paper faintly grey.
+    image.putpalette([255 if each > 251 else each for each in image.getpalette() or ()])
+    image.save(stream := io.BytesIO(), "png", compress_level=1)
+    return stream.getvalue()
+
+
 @styled
 def png(figure: Figure) -> bytes:
-    canvas = figure.canvas if isinstance(figure.canvas, FigureCanvasAgg) else FigureCanvasAgg(figure)
+    canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(
-        stream := io.BytesIO(), "png", compress_level=1
-    )
-    return stream.getvalue()
+    return encode(canvas)

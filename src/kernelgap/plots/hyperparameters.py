@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 from kernelgap.plots.canvas import (
     BLUE,
-    BROWN,
     GREEN,
     INK,
     ORANGE,
@@ -15,13 +14,14 @@ from kernelgap.plots.canvas import (
     legend_above,
     log_scale,
     panels,
+    rounded_out,
     single,
     styled,
     titled,
 )
 from kernelgap.posterior import Posterior
 
-CURVES = {"nlml_train": PURPLE, "nlml_ood": GREEN, "diag_nlml_ood": ORANGE, "rmse_ood": BROWN}
+CURVES = {"nlml_train": PURPLE, "nlml_{}": GREEN, "diag_nlml_{}": ORANGE, "rmse_{}": BLUE}
 MAX_HISTOGRAMS = 24
 
 
@@ -32,13 +32,14 @@ def plot_lengthscale_curve(curve: pd.DataFrame, title: str = "", axes: Axes | No
     name = next(each for each in curve if each.startswith("lengthscale"))
     lengthscale = curve[name].to_numpy()
     log_scale(axes, "x")
-    for metric, colour in CURVES.items():
-        if metric in curve:
+    for template, colour in CURVES.items():
+        if (metric := template.format("ood" if "nlml_ood" in curve else "id")) in curve:
             values = curve[metric].to_numpy()
             with np.errstate(divide="ignore", invalid="ignore"):
                 excess = np.log(values / values.min()) if metric.startswith("rmse") else values - values.min()
             axes.plot(lengthscale, excess, color=colour, marker="o", markevery=[values.argmin()], label=metric)
-    axes.set(xlabel=name, ylabel="excess over best (nats; log ratio for RMSE)", ylim=(-0.15, 5))
+    ends = np.log10(lengthscale[[0, -1]]) + np.array([-0.05, 0.05])
+    axes.set(xlabel=name, ylabel="above its best (nats; log RMSE)", xlim=10 ** rounded_out(*ends), ylim=(-0.15, 5))
     legend_above(axes)
     return titled(axes, title)
 
@@ -46,6 +47,8 @@ def plot_lengthscale_curve(curve: pd.DataFrame, title: str = "", axes: Axes | No
 @styled
 def plot_hyperparameters(posterior: Posterior, title: str = "") -> Figure | None:
     """A histogram of each sampled hyperparameter, with its median. None if none was sampled."""
+    if len(posterior) == 1 or posterior.process.latent:
+        return None
     samples = [(name, each) for name, each in posterior.samples(held=False).items() if np.ptp(each) > 0][
         :MAX_HISTOGRAMS
     ]

@@ -17,6 +17,7 @@ from kernelgap.plots.canvas import (
     legend_above,
     legible,
     panels,
+    rounded_out,
     single,
     styled,
     titled,
@@ -89,8 +90,7 @@ def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, 
                 zorder=5 if len(own) < 500 else 2,
                 label=label,
             )
-    axes.margins(x=0.01)
-    axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y)
+    axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y, xlim=shown(rounded_out(x.min(), x.max())))
 
 
 def _draw_parity(axes: Axes, posterior: Posterior, data: Dataset) -> None:
@@ -105,6 +105,10 @@ def _draw_parity(axes: Axes, posterior: Posterior, data: Dataset) -> None:
     axes.set(xlabel=f"observed {data.columns.y}", ylabel="posterior mean, 95% interval")
 
 
+def one_panel(data: Dataset) -> bool:
+    return len(data.columns.tasks) == 1 or len(data.columns.x) > 1
+
+
 def sample_of_tasks(data: Dataset) -> list[int]:
     return np.unique(np.linspace(0, len(data.columns.tasks) - 1, SHOWN_TASKS).round().astype(int)).tolist()
 
@@ -112,7 +116,7 @@ def sample_of_tasks(data: Dataset) -> list[int]:
 @styled
 def plot_posterior(posterior: Posterior, data: Dataset, title: str = "", axes: Axes | None = None) -> Figure:
     """Training, ID and OOD points, the gap, the mean and its 95% band, and the true model where it is known."""
-    if len(data.columns.tasks) > 1 and len(data.columns.x) == 1:
+    if not one_panel(data):
         tasks = sample_of_tasks(data)
         figure, each = panels(len(tasks), 2, 5, 2.4)
         for task, panel in zip(tasks, each, strict=True):

@@ -8,7 +8,7 @@ import uuid
 from contextlib import suppress
 
 import yaml
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunInfo, RunTag
 from PIL import Image
 
 from kernelgap.build import Experiment
@@ -43,14 +43,14 @@ def execute(job: Job) -> Outcome:
 def _keyed_image(png: bytes, key: str) -> dict[str, bytes]:
     """The files that `log_image(key=...)` writes, without encoding the PNG again. Only these show side by side."""
     name = f"images/{key}+step+0+timestamp+{int(time.time() * 1000)}+{uuid.uuid4()}"
-    Image.open(io.BytesIO(png)).reduce(3).save(thumbnail := io.BytesIO(), "webp", method=0)
+    Image.open(io.BytesIO(png)).convert("RGB").reduce(3).save(thumbnail := io.BytesIO(), "webp", method=0)
     return {f"{name}.png": png, f"{name}+compressed.webp": thumbnail.getvalue()}
 
 
 class _Recorder:
     def __init__(self, store: Store, job: Job) -> None:
         self.store, self.job, self.started = store, job, time.perf_counter()
-        self.run_id: str | None = None
+        self.run: RunInfo | None = None
         self.config = redact(job.config)
         self.tags = {valid_key(key): str(value) for key, value in self.config["tracking"]["tags"].items()}
         self.tags |= (
@@ -88,13 +88,12 @@ class _Recorder:
                 self.store.close_run(twin["run_id"], "KILLED", "Its sweep was resumed")
         return next((twin for twin in twins if twin["status"] == "FINISHED"), None)
 
-    def _begin(self) -> str:
-        if self.run_id is None:
-            self.run_id = self.store.client.create_run(
-                self.experiment_id, tags=self.tags | {"mlflow.loggedImages": "True"}, run_name=self.job.name
-            ).info.run_id
-            self.store.client.log_batch(self.run_id, params=[Param(*each) for each in self.job.params.items()])
-        return self.run_id
+    def _begin(self) -> RunInfo:
+        if self.run is None:
+            tags = self.tags | {"mlflow.loggedImages": "True"}
+            self.run = self.store.client.create_run(self.experiment_id, tags=tags, run_name=self.job.name).info
+            self.store.client.log_batch(self.run.run_id, params=[Param(*each) for each in self.job.params.items()])
+        return self.run
 
     def _config_file(self) -> dict[str, bytes]:
         return {
@@ -102,9 +101,9 @@ class _Recorder:
         }
 
     def _finish(self, result: Result) -> Row:
-        run_id = self._begin()
+        run_id = self._begin().run_id
         self.store.upload(
-            run_id,
+            self._begin(),
             result.artifacts | self._config_file() | _keyed_image(result.artifacts["posterior.png"], "posterior"),
         )
         metrics = {valid_key(key): float(value) for key, value in result.metrics.items() if math.isfinite(value)}
@@ -126,9 +125,11 @@ class _Recorder:
         """If the store is what failed, the run stays open until it is found dead."""
         with suppress(*STORE_ERRORS):
             failed = isinstance(error, Exception)
-            if failed or self.run_id:
+            if failed or self.run:
                 self.store.close_run(
-                    self._begin(), "FAILED" if failed else "KILLED", describe(error) if failed else "It was interrupted"
+                    self._begin().run_id,
+                    "FAILED" if failed else "KILLED",
+                    describe(error) if failed else "It was interrupted",
                 )
                 self.store.upload(
                     self._begin(),

@@ -4,12 +4,20 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from kernelgap.errors import KernelgapError, choices
 from kernelgap.tracking.secrets import redact, redact_text
 
 GROUPS = ("dataset", "kernel", "model", "inference")
 MAX_PARAM_LENGTH = 6000
+TRACKING_KEYS: dict[str, tuple[Any, str]] = {
+    "uri": (str | None, "a URI or null"),
+    "experiment": (str | int, "a name"),
+    "resume": (bool, "true or false"),
+    "tags": (dict, "a mapping"),
+}
 
 
 def valid_key(key: str) -> str:
@@ -29,6 +37,14 @@ class Job:
     arguments: tuple[str, ...]  # those of the command that repeats it
     sweep: str = ""
 
+    def __post_init__(self) -> None:
+        for key in self.tracking.keys() | TRACKING_KEYS.keys():
+            if key not in TRACKING_KEYS:
+                raise KernelgapError(f"tracking.{key} is not a known key. {choices(key, TRACKING_KEYS)}")
+            kind, expected = TRACKING_KEYS[key]
+            if not isinstance(value := self.tracking.get(key), kind) or value == "":
+                raise KernelgapError(f"tracking.{key}={value} is not valid: expected {expected}")
+
     @property
     def command(self) -> str:
         return shlex.join(["kernelgap", *map(redact_text, self.arguments)])
@@ -43,7 +59,7 @@ class Job:
         fold = self.config["dataset"].get("fold")
         return f"{dataset}: {' '.join(method)}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
 
-    @property
+    @cached_property
     def params(self) -> dict[str, str]:
         """config.yaml holds the whole of a value that is too long for a param."""
         texts = {

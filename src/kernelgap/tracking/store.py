@@ -13,8 +13,10 @@ from typing import Any, TypeAlias
 
 import psutil
 from mlflow import MlflowClient
-from mlflow.entities import Run, ViewType
+from mlflow.entities import Run, RunInfo, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.uri import is_local_uri
 from sqlalchemy.exc import SQLAlchemyError
 
 from kernelgap.errors import KernelgapError, choices
@@ -147,12 +149,18 @@ class Store:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, name, folder))
 
-    def upload(self, run_id: str, files: dict[str, bytes]) -> None:
-        with tempfile.TemporaryDirectory(dir=self.file and self.file.parent, prefix=".upload-") as folder:
+    def upload(self, run: RunInfo, files: dict[str, bytes]) -> None:
+        def write(folder: str) -> None:
             for name, content in files.items():
-                Path(folder, name).parent.mkdir(exist_ok=True)
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
-            self.client.log_artifacts(run_id, folder)
+
+        if self.file and is_local_uri(run.artifact_uri, is_tracking_or_registry_uri=False):
+            write(local_file_uri_to_path(run.artifact_uri))
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                write(folder)
+                self.client.log_artifacts(run.run_id, folder)
 
     def close_run(self, run_id: str, status: str, error: str) -> None:
         self.client.set_tag(run_id, ERROR_TAG, redact_text(error)[:5000])
