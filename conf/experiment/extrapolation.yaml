@@ -6,6 +6,6 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      seed: range(3)
+      seed: range(5)
       dataset: sinc,two_peaks,quasi_periodic,airline
       method: rbf,matern52,spectral_mixture,fkl

@@ -21,7 +21,7 @@ def cores() -> int:
 
 def threads_for(rows: int) -> int:
     """Threads follow the size of the problem, never the launcher, because they change rounding."""
-    return 1 if rows < THREADED_ROWS else min(cores(), MAX_THREADS)
+    return 1 if rows <= THREADED_ROWS else min(cores(), MAX_THREADS)
 
 
 # Once glibc has freed one block this large, it stops handing smaller ones back to the system. Faulting

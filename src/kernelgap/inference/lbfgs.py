@@ -60,7 +60,7 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
         }
         minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(low[run], high[run]), options=options)
 
-    runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first))}
+    runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)) if iterations}
     asked = {run: each.switch(run) for run, each in runs.items()}
     with progress("Optimising", None) as advance:
         while asked := {run: u for run, u in asked.items() if not runs[run].dead}:

@@ -99,7 +99,7 @@ class Optimize(Inference):
     iterations: int = 200
 
     def __post_init__(self) -> None:
-        self._at_least(starts=1, iterations=1)
+        self._at_least(starts=1, iterations=0)
 
     def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
         space = Space(process)

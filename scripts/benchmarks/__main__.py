@@ -1,0 +1,38 @@
+"""Time every feature beside its best peer, check that they agree, and print a Markdown table."""
+
+import argparse
+import os
+import platform
+from pathlib import Path
+
+from benchmarks import commands, library
+
+CASES = library.CASES | commands.CASES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
+    parser.add_argument(
+        "--baselines",
+        type=Path,
+        help="a folder with plain_sweep.py and plain_fkl.py; without it, those peers are left out",
+    )
+    parser.add_argument(
+        "--stations", type=Path, help="a table of station, day and value; without it, precipitation is left out"
+    )
+    parser.add_argument(
+        "--patience", type=float, default=3.0, help="stop a slow peer after this many times our own time, or a minute"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown case {unknown.pop()}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| job | kernelgap | peak memory | peer | its time | its memory | ratio | check |\n" + "| --- " * 8 + "|")
+    for name in options.cases or CASES:
+        for row in CASES[name](options):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

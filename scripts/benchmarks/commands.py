@@ -1,0 +1,159 @@
+"""Benchmarks through the command line, from start to exit, each in an empty folder."""
+
+import re
+import sqlite3
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from benchmarks.measure import Measurement, command, row
+from benchmarks.problems import series
+
+KERNELS = "kernel=rbf,matern12,matern32,matern52,piecewise1"
+
+
+@contextmanager
+def empty() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def fresh(*words: object) -> tuple[Measurement, pd.DataFrame]:
+    """The measurement, and each run's training NLML."""
+    with empty() as folder:
+        measured = command(words, folder)
+        with closing(sqlite3.connect(folder / "mlruns" / "mlflow.db")) as store:
+            return measured, pd.read_sql("SELECT value FROM latest_metrics WHERE key = 'nlml_train'", store)["value"]
+
+
+def plain(options: Namespace, *words: object) -> tuple[Measurement | None, pd.DataFrame | None]:
+    return (
+        fresh(sys.executable, options.baselines.resolve() / "plain_sweep.py", *words)
+        if options.baselines
+        else (None, None)
+    )
+
+
+def one_run(options: Namespace) -> Iterator[str]:
+    yield row("`--help`", command(["kernelgap", "--help"]))
+    theirs = plain(options)[0]
+    yield row(
+        "one run, the baseline's settings",
+        fresh("kernelgap", "kernel=rbf", "inference=lengthscale")[0],
+        "plain_sweep.py",
+        theirs,
+    )
+    yield row("one run, our defaults", fresh("kernelgap")[0], "plain_sweep.py", theirs)
+
+
+def _sweep(options: Namespace, inference: str, seeds: int, ours: str, theirs: str) -> str:
+    """The baseline draws other data from a seed, so the NLMLs agree only as means over draws."""
+    words = ("-m", f"seed=range({seeds})", KERNELS, f"inference={inference}")
+    mine, my_nlml = fresh("kernelgap", *words, f"hydra/launcher={ours}")
+    other, other_nlml = plain(options, *words, f"hydra/launcher={theirs}")
+    check = (
+        "" if other_nlml is None else f"mean NLML {my_nlml.mean():.2f} against {other_nlml.mean():.2f}, on other draws"
+    )
+    return row(f"{5 * seeds} runs, `{inference}`, {ours} launcher", mine, f"plain_sweep.py, {theirs}", other, check)
+
+
+def sweeps(options: Namespace) -> Iterator[str]:
+    for inference in ("lengthscale", "optimize"):
+        yield _sweep(options, inference, 40, "local", "joblib")
+
+
+def sweeps_basic(options: Namespace) -> Iterator[str]:
+    for inference in ("lengthscale", "optimize"):
+        yield _sweep(options, inference, 40, "basic", "basic")
+
+
+def long_sweep(options: Namespace) -> Iterator[str]:
+    with empty() as folder:
+        first = command(
+            ["kernelgap", "-m", "seed=range(200)", KERNELS],
+            folder,
+            until=lambda: any(folder.glob("mlruns/artifacts/*/*/config.yaml")),
+        )
+    yield row("first result of 1,000 runs", first)
+    for seeds in (200, 2000):
+        measured = fresh(
+            "kernelgap", "-m", f"seed=range({seeds})", "kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1"
+        )[0]
+        yield row(
+            f"{seeds:,} runs with nothing to fit", measured, check=f"{1000 * measured.seconds / seeds:.0f} ms each"
+        )
+
+
+def long_series(options: Namespace) -> Iterator[str]:
+    for rows in (100_000, 1_000_000):
+        with empty() as folder:
+            pd.DataFrame(dict(zip("xy", series(rows), strict=True))).to_csv(folder / "long.csv", index=False)
+            run = command(["kernelgap", "dataset=csv", "dataset.path=long.csv", "kernel=matern32"], folder)
+            yield row(f"a whole run on {rows:,} rows", run)
+            run_id = re.findall(r"Run (\w{32})", run.answer)[0]
+            yield row(
+                f"`predict`, {rows:,} rows",
+                command(["kernelgap", "predict", run_id, "long.csv", "--output", "out.csv"], folder),
+            )
+
+
+def _multiply_runs(file: Path, copies: int) -> None:
+    """Each copy of the store's runs stands for another seed."""
+    with closing(sqlite3.connect(file)) as store, store:
+        for table in ("runs", "params", "tags", "latest_metrics"):
+            columns = [each[1] for each in store.execute(f"PRAGMA table_info({table})")]
+            changed = {"run_uuid": "substr(run_uuid, 7) || printf('%06d', n)"}
+            if table in ("params", "tags"):
+                changed["value"] = "iif(key IN ('seed', 'kernelgap.test_rows'), value || '00' || n, value)"
+            copy = f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})"
+            store.execute(
+                f"{copy} INSERT INTO {table} SELECT {', '.join(changed.get(each, each) for each in columns)} FROM "
+                f"{table}, copies"
+            )
+
+
+def browsing(options: Namespace) -> Iterator[str]:
+    with empty() as folder:
+        command(["kernelgap", "-m", "seed=0,1", KERNELS], folder)
+        _multiply_runs(folder / "mlruns" / "mlflow.db", 999)
+        yield row("`report` on 10,000 runs", command(["kernelgap", "report"], folder))
+        link = folder / "link"
+        ui = command(
+            ["sh", "-c", f"exec kernelgap ui > {link.name}"],
+            folder,
+            until=lambda: link.exists() and link.stat().st_size > 0,
+        )
+        yield row("`ui`, until it answers", ui)
+
+
+def precipitation(options: Namespace) -> Iterator[str]:
+    if not options.stations:
+        return
+    count, theirs = pd.read_csv(options.stations)["station"].nunique(), None
+    if options.baselines:
+        printed = command([sys.executable, options.baselines / "plain_fkl.py", 292, count]).answer
+        theirs = Measurement(float(re.findall(r"schedule ([\d.]+)", printed)[0]), 0)
+    table = (
+        "dataset=csv",
+        f"dataset.path={options.stations.resolve()}",
+        "dataset.x=day",
+        "dataset.y=value",
+        "dataset.task=station",
+    )
+    for device in ("cpu", "cuda")[: 1 + torch.cuda.is_available()]:
+        mine = fresh(
+            "kernelgap", *table, "dataset.holdout=end", "dataset.holdout_from=293", "kernel=fkl", f"device={device}"
+        )[0]
+        check = ", ".join(" ".join(each) for each in re.findall(r"(rmse_ood|diag_nlml_ood) +(\S{1,5})", mine.answer))
+        yield row(f"`fkl`, {count} stations, {device}", mine, "plain_fkl.py's schedule", theirs, check)
+
+
+CASES = {
+    each.__name__: each for each in (one_run, sweeps, sweeps_basic, long_sweep, long_series, browsing, precipitation)
+}

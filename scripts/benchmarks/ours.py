@@ -1,0 +1,81 @@
+"""kernelgap's side of each library benchmark."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.measure import timed
+from benchmarks.problems import regression, series
+from kernelgap import Inferred, data, fit, score
+from kernelgap.inference import Bayes, Optimize
+from kernelgap.kernels import FKL, Matern
+from kernelgap.models import DCT, GP, Deep, Process
+from kernelgap.observations import Array, Observations
+from kernelgap.resources import threads
+
+Timing = tuple[float, Any]
+
+
+def _training(x: Array, y: Array) -> data.Dataset:
+    return data.Dataset(Observations.of(x, y), np.zeros(len(y), int))
+
+
+def dense(rows: int, dims: int, nu: float | None = 2.5, device: str = "cpu") -> Timing:
+    x, y = regression(rows, dims)
+
+    def work() -> float:
+        posterior = fit(_training(x, y), Matern(nu), GP(solver="dense"), device=device)
+        posterior.predict(x[:200] + 0.1)
+        return -posterior.log_marginal().item() / rows
+
+    return timed(work)
+
+
+def likelihood(rows: int, nu: float) -> Timing:
+    process = Process.of(Matern(nu, 50.0, 4.0), GP(0.0, 1.0), Observations.of(*series(rows)))
+    values = {name: torch.tensor(each.starts[:, None]) for name, each in process.hyperparameters.items()}
+    with threads(rows):
+        return timed(lambda: process.log_likelihood(values).item())
+
+
+def bayes() -> Timing:
+    """The answer is the least effective sample size, and the posterior mean of the log lengthscale."""
+    prior, dataset = Inferred(median=1.0, spread=2.0), _training(*regression(40, 1))
+
+    def work() -> tuple[float, float]:
+        posterior = fit(
+            dataset, Matern(2.5, prior, prior), GP(0.0, Inferred(median=0.1, spread=1.0)), Bayes(samples=1000)
+        )
+        return posterior.diagnostics["ess"], np.log(posterior.samples()["lengthscale"]).mean()
+
+    return timed(work)
+
+
+def deep(rows: int, target: float) -> Timing:
+    """The shortest of a doubling series of fits that reaches the target NLML."""
+    dataset = _training(*regression(rows, 1))
+    for iterations in (25, 50, 100, 200, 400, 800):
+        seconds, nlml = timed(
+            lambda n=iterations: -fit(dataset, Matern(2.5), Deep(), Optimize(iterations=n)).log_marginal().item() / rows
+        )
+        if nlml <= target:
+            break
+    return seconds, nlml
+
+
+def predict(dims: int) -> Timing:
+    posterior = fit(_training(*regression(2000, dims)), Matern(2.5, 1.5, 1.0), GP(0.0, 0.2))
+    new = regression(100_000, dims)[0]
+    return timed(lambda: posterior.predict(new)[["mean", "std_latent"]].abs().mean().tolist())
+
+
+def dct(rows: int) -> Timing:
+    dataset = _training(*series(rows))
+    return timed(lambda: score(fit(dataset, Matern(1.5), DCT()), dataset)["nlml_train"])
+
+
+def scored(name: str, method: str) -> Timing:
+    dataset = getattr(data, name)()
+    parts = {"fkl": (FKL(), GP(), Bayes()), "bayes": (Matern(), GP(noise_std=0.01), Bayes())}[method]
+    return timed(lambda: score(fit(dataset, *parts), dataset)["diag_nlml_ood"])
