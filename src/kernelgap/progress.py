@@ -12,29 +12,31 @@ SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def progress(label: str, total: int | None, delay: float = 2.0) -> Iterator[Callable[..., None]]:
+def progress(label: str, total: int | None, delay: float = 5.0) -> Iterator[Callable[..., None]]:
     """Yield a function that counts steps. Work that ends within `delay` seconds shows nothing."""
-    console = Console(stderr=True)
-    bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn(), console=console)
-    task = bar.add_task(label, total=total)
-    due = time.monotonic() + delay
+    due, done = time.monotonic() + delay, 0
     # Workers share their terminal with the sweep's own bar.
     silent = multiprocessing.parent_process() is not None
+    bar: Progress | None = None
 
     def advance(steps: int = 1) -> None:
-        nonlocal due
-        bar.advance(task, steps)
+        nonlocal due, done, bar
+        done += steps
         if silent or time.monotonic() < due:
             return
-        if console.is_terminal:
+        if bar is None:
+            columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+            (bar := Progress(*columns, console=Console(stderr=True))).add_task(label, total=total)
+        bar.update(bar.task_ids[0], completed=done)
+        if bar.console.is_terminal:
             bar.start()
         else:
-            console.print(bar.get_renderable())
+            bar.console.print(bar.get_renderable())
             due = time.monotonic() + SECONDS_BETWEEN_LINES
 
     try:
         advance(0)
         yield advance
     finally:
-        if bar.live.is_started:
+        if bar and bar.live.is_started:
             bar.stop()

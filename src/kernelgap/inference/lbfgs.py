@@ -16,8 +16,9 @@ from kernelgap.progress import progress
 Loss: TypeAlias = Callable[[Tensor], Tensor]
 """Maps points (B, size) to losses (B,), in nats per training row. NaN marks a point that cannot be evaluated."""
 
-LOSS_TOLERANCE = 1e-9
-GRADIENT_TOLERANCE = 1e-6
+LOSS_TOLERANCE = 1e-8
+GRADIENT_TOLERANCE = 1e-5
+SAME_BASIN = 0.5
 
 
 def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]:
@@ -34,7 +35,7 @@ def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]
 
 
 def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int) -> tuple[Array, Array]:
-    """The best point and loss of each start. `bounds` is (2, size), or (2, starts, size)."""
+    """The best point and loss of each start. `bounds` is (2, size), or (2, starts, size) for separate problems."""
     low, high = (np.broadcast_to(each, starts.shape) for each in bounds)
     best = starts.clip(low, high)
     first, first_gradients = evaluate(loss, process, best)
@@ -60,10 +61,14 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
         }
         minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(low[run], high[run]), options=options)
 
+    def overtaken(run: int) -> bool:
+        """A run that comes this near a better one is in its basin, and would only repeat its work."""
+        return bounds.ndim == 2 and bool((np.abs(best[least < least[run]] - best[run]).max(1) < SAME_BASIN).any())
+
     runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)) if iterations}
     asked = {run: each.switch(run) for run, each in runs.items()}
     with progress("Optimising", None) as advance:
-        while asked := {run: u for run, u in asked.items() if not runs[run].dead}:
+        while asked := {run: u for run, u in asked.items() if not runs[run].dead and not overtaken(run)}:
             answers = zip(*evaluate(loss, process, np.array(list(asked.values()))), strict=True)
             asked = {run: runs[run].switch(answer) for run, answer in zip(asked, answers, strict=True)}
             advance()

@@ -8,7 +8,7 @@ from torch import Tensor
 from kernelgap.data import Dataset
 from kernelgap.errors import KernelgapError
 from kernelgap.inference.base import Inference
-from kernelgap.inference.lbfgs import Loss, minimise
+from kernelgap.inference.lbfgs import SAME_BASIN, Loss, minimise
 from kernelgap.inference.space import Space
 from kernelgap.models import Process
 from kernelgap.observations import Array
@@ -59,7 +59,7 @@ def distinct(points: Array, losses: Array) -> Array:
         [
             i
             for n, i in enumerate(order)
-            if all(np.abs(points[i] - points[j]).max() > 0.1 and losses[i] - losses[j] > 1e-5 for j in order[:n])
+            if all(np.abs(points[i] - points[j]).max() > SAME_BASIN and losses[i] - losses[j] > 1e-5 for j in order[:n])
         ],
         dtype=int,
     )
@@ -84,6 +84,7 @@ def find_modes(
         loss = loss_of(space, process, bayesian)
         points = np.vstack([points[distinct(points, losses)], space.starts[:1]])
         losses = _losses(loss, process, points)
+        losses[-1] += CLOSE_RIVAL  # the first start is only a guard against a pilot that misled
         rivals = [index for index in np.argsort(losses)[:2] if losses[index] <= losses.min() + CLOSE_RIVAL]
         points, losses = minimise(loss, process, points[rivals], space.bounds, iterations)
     if not len(found := distinct(points, losses)):

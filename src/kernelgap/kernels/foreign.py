@@ -27,7 +27,7 @@ def _exact_distance(
     """Replaces `covar_dist`, whose expanded squares lose near distances among large inputs."""
     if last_dim_is_batch:
         x1, x2 = x1.mT[..., None], x2.mT[..., None]
-    squares = (x1 - x2 if diag else differences(x1, x2)).square().sum(-1)
+    squares = (x1 - x2).square().sum(-1) if diag else differences(x1, x2).square().sum(-3)
     return squares if square_dist else squares.clamp_min(TINY).sqrt()
 
 

@@ -11,8 +11,8 @@ from kernelgap.observations import Scales
 
 
 def periodic_exponent(lags: Tensor, period: Tensor, shape: Tensor) -> Tensor:
-    """-2 sum over inputs of sin^2(pi lag / period) / shape^2, for lags (..., N, M, D)."""
-    return weighted_sum((lags * (math.pi / period)[..., None, None, :]).sin().square(), -2 / shape**2)
+    """-2 sum over inputs of sin^2(pi lag / period) / shape^2, for lags (..., D, N, M)."""
+    return weighted_sum((lags * (math.pi / period)[..., None, None]).sin().square(), -2 / shape**2)
 
 
 def shapes(scales: Scales) -> Hyperparameter:

@@ -70,9 +70,9 @@ class SpectralMixture(Kernel):
             for weight, frequency, width in zip(
                 *(values[name].chunk(self.components, -1) for name in self.own), strict=True
             ):
-                waves = (lags * (2 * math.pi * frequency)[..., None, None, :]).cos()
+                waves = (lags * (2 * math.pi * frequency)[..., None, None]).cos()
                 envelope = decay(weighted_sum(squares, -2 * (math.pi * width) ** 2))
-                total = total + weight[..., None] * envelope * math.prod(waves.unbind(-1))
+                total = total + weight[..., None] * envelope * math.prod(waves.unbind(-3))
             return total
 
         return gram

@@ -13,23 +13,24 @@ TINY = 1e-300  # keeps the gradient of a root or a logarithm finite at zero dist
 
 
 def differences(x1: Tensor, x2: Tensor) -> Tensor:
-    """(..., N, M, D). Subtracting before anything else keeps neighbours apart at x near 1e9."""
-    return x1[..., :, None, :] - x2[..., None, :, :]
+    """(..., D, N, M). Subtracting before anything else keeps neighbours apart at x near 1e9."""
+    return x1.mT.contiguous()[..., None] - x2.mT.contiguous()[..., None, :]
 
 
 def weighted_sum(terms: Tensor, weights: Tensor) -> Tensor:
-    """Sum (..., N, M, D) over its inputs, with weights (..., D) or (..., 1)."""
-    if terms.shape[-1] == 1:
-        return terms[..., 0] * weights[..., None]
-    return torch.einsum("...nmd,...d->...nm", terms, weights.expand(*weights.shape[:-1], terms.shape[-1]))
+    """Sum (..., D, N, M) over its inputs, with weights (..., D) or (..., 1)."""
+    if terms.shape[-3] == 1:
+        return terms.squeeze(-3) * weights[..., None]
+    rows = weights.expand(*weights.shape[:-1], terms.shape[-3])[..., None, :]
+    return (rows @ terms.flatten(-2)).squeeze(-2).unflatten(-1, terms.shape[-2:])
 
 
 def distance(x1: Tensor, x2: Tensor) -> Callable[[Tensor], Tensor]:
     """r = |x - x'| / lengthscale, as a function of the lengthscales."""
     if x1.shape[-1] == 1:
-        gaps = differences(x1, x2).abs()
-        return lambda lengthscale: weighted_sum(gaps, lengthscale.reciprocal())
-    squares = differences(x1, x2).square()
+        gaps = (x1 - x2.mT).abs_()
+        return lambda lengthscale: gaps * lengthscale.reciprocal()[..., None]
+    squares = differences(x1, x2).square_()
     return lambda lengthscale: weighted_sum(squares, lengthscale**-2).clamp_min(TINY).sqrt()
 
 

@@ -26,6 +26,23 @@ Conditional: TypeAlias = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Maps new inputs (M, D) to the mean (..., M, C) of each target and the latent variance (..., M)."""
 
 
+def in_blocks(moments: Conditional, rows: int) -> Conditional:
+    """The same, `rows` inputs at a time. Small results kept between large temporaries would fragment the heap."""
+
+    def blocked(x: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = moments(x[:rows])
+        if len(x) <= rows:
+            return mean, variance
+        means = mean.new_empty(*mean.shape[:-2], len(x), mean.shape[-1])
+        variances = variance.new_empty(*variance.shape[:-1], len(x))
+        for start in range(0, len(x), rows):
+            block = slice(start, start + rows)
+            means[..., block, :], variances[..., block] = moments(x[block]) if start else (mean, variance)
+        return means, variances
+
+    return blocked
+
+
 class Solver(ABC):
     """Exact linear algebra for one kernel on fixed rows, for batches (...) of hyperparameter values.
 

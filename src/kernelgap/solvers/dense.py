@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.kernels import Gram
-from kernelgap.solvers.base import CACHE_SIZE, Conditional, Solver, Terms
+from kernelgap.solvers.base import CACHE_SIZE, Conditional, Solver, Terms, in_blocks
 from kernelgap.solvers.gram import cross, upper_triangle
 
 
@@ -71,14 +71,10 @@ class Dense(Solver):
         white = whiten(lower, self.targets)
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-            means, explained = [], []
-            for part in x.split(max(256, CACHE_SIZE // lower[..., 0].numel())):
-                projected = whiten(lower, cross(self.kernel, part, self.x)(values).mT)
-                means.append(projected.mT @ white)
-                explained.append(projected.square_().sum(-2))
-            return torch.cat(means, -2), self.kernel.diagonal(x, values) - torch.cat(explained, -1)
+            projected = whiten(lower, cross(self.kernel, x, self.x)(values).mT)
+            return projected.mT @ white, self.kernel.diagonal(x, values) - projected.square_().sum(-2)
 
-        return moments
+        return in_blocks(moments, max(512, CACHE_SIZE // lower[..., 0].numel()))
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
         return factor(self.gram(values), self.noise(values)).view(len(self.x), -1) @ self._normal(

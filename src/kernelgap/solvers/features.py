@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.kernels import FeatureKernel
-from kernelgap.solvers.base import Conditional, Solver, Terms
+from kernelgap.solvers.base import Conditional, Solver, Terms, in_blocks
 from kernelgap.solvers.dense import Cholesky, factor, whiten
 
 ROWS_AT_ONCE = 2048
@@ -65,13 +65,10 @@ class Features(Solver):
         covariance = self.kernel.between_features(identity, identity)(values) - projected.mT @ projected
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-            parts = [
-                (phi @ mean, ((phi @ covariance) * phi).sum(-1))
-                for phi in map(self.kernel.features, x.split(ROWS_AT_ONCE))
-            ]
-            return torch.cat([part[0] for part in parts], -2), torch.cat([part[1] for part in parts], -1)
+            phi = self.kernel.features(x)
+            return phi @ mean, ((phi @ covariance) * phi).sum(-1)
 
-        return moments
+        return in_blocks(moments, ROWS_AT_ONCE)
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
         spectrum, basis = torch.linalg.eigh(self.gram(values).reshape(len(self.r), -1))

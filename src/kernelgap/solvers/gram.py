@@ -12,6 +12,10 @@ from kernelgap.observations import lattice
 from kernelgap.solvers.base import CACHE_SIZE
 
 
+def _strip_size(x: Tensor) -> int:
+    return CACHE_SIZE * (torch.get_num_threads() if x.is_cpu else 256)
+
+
 def from_lags(kernel: Kernel, x1: Tensor, x2: Tensor) -> Gram | None:
     """On an even grid, gaps or not, a stationary kernel is evaluated once for each lag."""
     if not kernel.stationary or x1.shape[1] > 1:
@@ -31,14 +35,19 @@ def from_lags(kernel: Kernel, x1: Tensor, x2: Tensor) -> Gram | None:
 
 
 def cross(kernel: Kernel, x1: Tensor, x2: Tensor) -> Gram:
-    return from_lags(kernel, x1, x2) or kernel.between(x1, x2)
+    if tabled := from_lags(kernel, x1, x2):
+        return tabled
+    rows = _strip_size(x1) // len(x2)
+    if not kernel.elementwise or rows >= len(x1):
+        return kernel.between(x1, x2)
+    return lambda values: torch.cat([kernel.between(strip, x2)(values) for strip in x1.split(max(8, rows))], -2)
 
 
 def upper_triangle(kernel: Kernel, x: Tensor) -> Gram:
     """The Gram matrix of x with itself. Entries below the diagonal may be missing."""
     if tabled := from_lags(kernel, x, x):
         return tabled
-    if not kernel.elementwise or len(x) ** 2 <= CACHE_SIZE:
+    if not kernel.elementwise or len(x) ** 2 <= _strip_size(x):
         return kernel.between(x, x)
     return lambda values: _Blocked.apply(kernel, x, list(values), *values.values())
 
@@ -51,7 +60,7 @@ class _Blocked(torch.autograd.Function):
 
     @staticmethod
     def strips(x: Tensor) -> list[tuple[int, int]]:
-        size = CACHE_SIZE * (1 if x.is_cpu else 256)
+        size = _strip_size(x)
         edges = [0]
         while edges[-1] < len(x):
             edges.append(min(len(x), edges[-1] + max(8, min(len(x) // 4, size // (len(x) - edges[-1])))))

@@ -17,7 +17,8 @@ inlined = njit(inline="always")
 
 
 @inlined
-def _transition(system: Any, t: Any, decay: Any, out: Array) -> None:
+def _transition(system: Any, t: Any, out: Array) -> None:
+    decay = np.exp(-t)
     for i in range(len(system[0])):
         for j in range(len(system[0])):
             out[i, j] = decay * ((i == j) + t * (system[1][i][j] + t * system[2][i][j]))
@@ -36,59 +37,65 @@ def _multiply(size: int, columns: int, a: Array, b: Array, out: Array) -> None:
 
 @compiled
 def filter_(
-    system: Any, steps: Array, decays: Array, noise: Array, y: Array, generate: bool, gains: Array
-) -> tuple[Array, Array]:
-    """Innovations (N, C) and their variances (N,). A row with infinite noise is not observed.
+    system: Any, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool, trace: Array
+) -> Array:
+    """The log determinant, then the quadratic forms of the columns of y. A row with infinite noise is not observed.
 
-    With `generate`, y holds standard normals, and a draw is returned in place of the innovations.
-    `gains` (N, size), unless it is empty, receives each row's covariance of the state with f.
+    `setting` is the time scale, the variance and the shared noise variance. Unless it is empty, `trace` receives
+    each row's innovations (C), their variance (1), and the state's covariance with f (size). With `generate`,
+    y holds standard normals, and the trace has a draw in place of the innovations.
     """
     size, (rows, columns) = len(system[0]), y.shape
-    out, variances = np.empty((rows, columns), steps.dtype), np.empty(rows, steps.dtype)
-    a, explained, half = (
-        np.zeros((size, size), steps.dtype),
-        np.zeros((size, size), steps.dtype),
-        np.zeros((size, size), steps.dtype),
-    )
-    mean, ahead, gain = (
-        np.zeros((columns, size), steps.dtype),
-        np.zeros((columns, size), steps.dtype),
-        np.zeros(size, steps.dtype),
-    )
+    rate, scale, shared_noise = 1 / setting[0], 1 / setting[1], setting[2]
+    a, explained, half = np.zeros((3, size, size), setting.dtype)
+    mean, ahead = np.zeros((2, columns, size), setting.dtype)
+    gain, innovation = np.zeros(size, setting.dtype), np.zeros(columns, setting.dtype)
+    terms = np.zeros(1 + columns**2 * (not generate), setting.dtype)
+    product = terms[0] + 1
     for n in range(rows):
-        _transition(system, steps[n], decays[n], a)
+        _transition(system, gaps[n] * rate, a)
         _multiply(size, columns, a, mean, ahead)
         _multiply(size, size, a, explained, half)
         _multiply(size, size, a, half.T, explained)
         for i in range(size):
             gain[i] = system[0][i][0] - explained[i, 0]
-        variances[n] = gain[0] + noise[n]
-        precision = 1 / variances[n]
-        for c in range(columns):
-            innovation = y[n, c] * np.sqrt(variances[n]) if generate else y[n, c] - ahead[c, 0]
-            out[n, c] = ahead[c, 0] + innovation if generate else innovation
-            for i in range(size):
-                mean[c, i] = ahead[c, i] + gain[i] * (innovation * precision)
+        variance = gain[0] + (row_noise[n] + shared_noise) * scale
+        precision = 1 / variance
         for i in range(size):
             for j in range(size):
                 explained[i, j] += gain[i] * gain[j] * precision
-        if len(gains):
+        for c in range(columns):
+            innovation[c] = y[n, c] * np.sqrt(variance) if generate else y[n, c] - ahead[c, 0]
             for i in range(size):
-                gains[n, i] = gain[i]
-    return out, variances
+                mean[c, i] = ahead[c, i] + gain[i] * (innovation[c] * precision)
+        if len(trace):
+            for c in range(columns):
+                trace[n, c] = innovation[c] + ahead[c, 0] * generate
+            trace[n, columns] = variance
+            for i in range(size):
+                trace[n, columns + 1 + i] = gain[i]
+            continue
+        for c in range(columns):
+            for d in range(columns):
+                terms[1 + c * columns + d] += innovation[c] * innovation[d] * precision
+        product *= variance if variance.real > 0 else np.nan
+        if n % 8 == 7:  # one logarithm serves eight rows
+            terms[0] += np.log(product)
+            product = 1
+    terms[0] += np.log(product) + rows * np.log(setting[1])
+    terms[1:] *= scale
+    return terms
 
 
 @compiled
-def smooth(
-    system: Any, steps: Array, decays: Array, y: Array, innovations: Array, variances: Array, gains: Array
-) -> tuple[Array, Array]:
+def smooth(system: Any, steps: Array, y: Array, trace: Array) -> tuple[Array, Array]:
     """The mean (N, C) and variance (N,) of f given all rows. The Bryson-Frazier form inverts no matrix."""
     size, (rows, columns) = len(system[0]), y.shape
     means, latent = np.empty((rows, columns)), np.empty(rows)
     a, information, half = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
     adjoint, updated, pull = np.zeros((columns, size)), np.zeros((columns, size)), np.zeros(size)
     for n in range(rows - 1, -1, -1):
-        gain, precision = gains[n], 1 / variances[n]
+        innovation, precision, gain = trace[n], 1 / trace[n, columns], trace[n, columns + 1 :]
         later = 0.0
         for i in range(size):
             pull[i] = 0.0
@@ -106,10 +113,10 @@ def smooth(
             for i in range(size):
                 updated[c, i] = adjoint[c, i]
                 push += gain[i] * adjoint[c, i]
-            correction = (innovations[n, c] - push) * precision
+            correction = (innovation[c] - push) * precision
             updated[c, 0] += correction
-            means[n, c] = y[n, c] - innovations[n, c] + push + gain[0] * correction
-        _transition(system, steps[n], decays[n], a)
+            means[n, c] = y[n, c] - innovation[c] + push + gain[0] * correction
+        _transition(system, steps[n], a)
         _multiply(size, columns, a.T, updated, adjoint)
         _multiply(size, size, a.T, information, half)
         _multiply(size, size, a.T, half.T, information)

@@ -1,6 +1,7 @@
 """Matérn-1/2, 3/2 and 5/2 in one dimension, exactly, in O(N)."""
 
 import math
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
@@ -15,6 +16,13 @@ from kernelgap.solvers.base import Conditional, Solver, Terms
 
 STATIONARY_COVARIANCES = {1: [[1]], 2: [[1, 0], [0, 1]], 3: [[1, 0, -1 / 3], [0, 1 / 3, 0], [-1 / 3, 0, 1]]}
 COMPLEX_STEP = 1e-30
+
+
+@cache
+def _kalman() -> Any:
+    from kernelgap.solvers import kalman  # numba loads only in runs that use it
+
+    return kalman
 
 
 @cache
@@ -42,43 +50,31 @@ class StateSpace(Solver):
     def gaps(self) -> Array:
         return np.diff(self.x[:, 0].numpy(), prepend=self.x[0, 0].item())
 
+    @property
+    def size(self) -> int:
+        return self.kernel.state_size or 0
+
     def _settings(self, values: Values) -> Tensor:
-        """(..., 3): lengthscale, variance and noise variance."""
-        return torch.cat(
-            torch.broadcast_tensors(values["lengthscale"], values["variance"], values["noise_std"].square()), -1
-        )
-
-    def _filter(
-        self, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool = False, smooth: bool = False
-    ) -> tuple[Array, Array]:
-        from kernelgap.solvers import kalman  # numba loads only in runs that use it
-
-        lengthscale, variance, noise = setting
-        size = self.kernel.state_size or 0
-        system, gains = _system(size), np.empty((len(y) * smooth, size), setting.dtype)
-        steps = gaps * (math.sqrt(2 * size - 1) / lengthscale)
-        decays = np.exp(-steps)
-        out, variances = kalman.filter_(system, steps, decays, (row_noise + noise) / variance, y, generate, gains)
-        if smooth:
-            out, variances = kalman.smooth(system, steps, decays, y, out, variances, gains)
-        variances *= variance
-        return out, variances
+        """(..., 3): the time scale, the variance and the shared noise variance."""
+        parts = values["lengthscale"] / math.sqrt(2 * self.size - 1), values["variance"], values["noise_std"].square()
+        return torch.cat(torch.broadcast_tensors(*parts), -1)
 
     def flat_terms(self, setting: Array) -> Array:
         """The log determinant, then the quadratic forms. Analytic, so that a complex step differentiates it."""
-        innovations, variances = self._filter(setting, self.gaps, self.row_noise.numpy(), self.targets[0].numpy())
-        with np.errstate(all="ignore"):
-            logdet = np.log(variances.real).sum()
-            if np.iscomplexobj(setting):
-                logdet = logdet + 1j * (variances.imag / variances.real).sum()
-            return np.append(logdet, (innovations.T / variances) @ innovations)
+        rows, no_trace = (self.gaps, self.row_noise.numpy(), self.targets[0].numpy()), np.empty((0, 0), setting.dtype)
+        return _kalman().filter_(_system(self.size), setting, *rows, False, no_trace)
+
+    def _trace(self, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool = False) -> Array:
+        trace = np.empty((len(y), y.shape[1] + 1 + self.size))
+        _kalman().filter_(_system(self.size), setting, gaps, row_noise, y, generate, trace)
+        return trace
 
     def terms(self, values: Values) -> Terms:
         flat = _ComplexStep.apply(self, self._settings(values))
         return Terms(flat[..., 0], flat[..., 1:].unflatten(-1, (self.targets.shape[-1], -1)))
 
     def conditional(self, values: Values) -> Conditional:
-        settings = self._settings(values)
+        settings = self._settings(values).numpy()
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
             inputs = torch.cat([self.x, x])[:, 0].numpy()
@@ -87,22 +83,26 @@ class StateSpace(Solver):
             gaps = np.diff(inputs[order], prepend=inputs.min())
             row_noise = np.pad(self.row_noise.numpy(), (0, len(x)), constant_values=np.inf)[order]
             y = np.pad(self.targets[0].numpy(), ((0, len(x)), (0, 0)))[order]
-            results = [
-                [each[new] for each in self._filter(setting, gaps, row_noise, y, smooth=True)]
-                for setting in settings.view(-1, 3).numpy()
-            ]
             mean, variance = (
-                torch.tensor(np.stack(each)).unflatten(0, settings.shape[:-1]) for each in zip(*results, strict=True)
+                np.empty((*settings.shape[:-1], len(x), y.shape[1])),
+                np.empty((*settings.shape[:-1], len(x))),
             )
-            return mean, variance
+            for at in np.ndindex(settings.shape[:-1]):
+                trace = self._trace(setting := settings[at], gaps, row_noise, y)
+                means, variances = _kalman().smooth(_system(self.size), gaps / setting[0], y, trace)
+                mean[at], variance[at] = means[new], setting[1] * variances[new]
+            return torch.from_numpy(mean), torch.from_numpy(variance)
 
         return moments
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
         setting, normals = self._settings(values).view(3).numpy(), rng.standard_normal((len(self.x), count))
-        return torch.tensor(
-            self._filter(setting, self.gaps, self.row_noise.numpy(), normals, generate=True)[0] * math.sqrt(setting[1])
-        )
+        trace = self._trace(setting, self.gaps, self.row_noise.numpy(), normals, generate=True)
+        return torch.tensor(trace[:, :count] * math.sqrt(setting[1]))
+
+
+def _each(function: Callable[[Array], Array], settings: Array) -> Array:
+    return np.array([function(each) for each in settings.reshape(-1, 3)]).reshape(*settings.shape[:-1], -1)
 
 
 class _ComplexStep(torch.autograd.Function):
@@ -111,11 +111,11 @@ class _ComplexStep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, solver: StateSpace, settings: Tensor) -> Tensor:
         ctx.solver, ctx.settings = solver, settings.detach().numpy()
-        return torch.tensor(np.apply_along_axis(solver.flat_terms, -1, ctx.settings))
+        return torch.tensor(_each(solver.flat_terms, ctx.settings))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor]:
         step = COMPLEX_STEP * np.where(ctx.settings > 0, ctx.settings, ctx.settings[..., 1:2])
         stepped = ctx.settings[..., None, :] + 1j * step[..., None] * np.eye(3)
-        jacobian = np.apply_along_axis(ctx.solver.flat_terms, -1, stepped).imag / step[..., None]
+        jacobian = _each(ctx.solver.flat_terms, stepped).imag / step[..., None]
         return None, (torch.tensor(jacobian) @ grads[0][..., None])[..., 0]
