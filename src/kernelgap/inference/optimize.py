@@ -35,7 +35,7 @@ def _losses(loss: Loss, process: Process, points: Array) -> Array:
 
 
 def _pilot(process: Process, rng: np.random.Generator) -> Process:
-    """A long series cut down to a few runs of neighbours, which keep both its fine and its broad structure."""
+    """A long series cut down to a few runs of neighbours for its fine structure, and a scatter for its broad one."""
     most = min(solver.pilot_rows for solver, _ in process.plan)
     if process.longest <= 1.5 * most:
         return process
@@ -47,22 +47,22 @@ def _pilot(process: Process, rng: np.random.Generator) -> Process:
             kept.append(rng.choice(rows, most, replace=False))
         else:
             edges = np.linspace(0, len(rows), PILOT_BLOCKS + 1).astype(int)
-            length = most // PILOT_BLOCKS
+            length = most // (2 * PILOT_BLOCKS)
             kept += [rows[start : start + length] for start in rng.integers(edges[:-1], edges[1:] - length + 1)]
-    return process.on(process.rows[np.concatenate(kept)])
+            kept.append(rng.choice(rows, most // 2, replace=False))
+    return process.on(process.rows[np.unique(np.concatenate(kept))])
 
 
-def distinct(points: Array, losses: Array) -> Array:
-    """The indices of different optima, best first."""
-    order = [index for index in np.argsort(losses, kind="stable") if np.isfinite(losses[index])]
-    return np.array(
-        [
-            i
-            for n, i in enumerate(order)
-            if all(np.abs(points[i] - points[j]).max() > SAME_BASIN and losses[i] - losses[j] > 1e-5 for j in order[:n])
-        ],
-        dtype=int,
-    )
+def _distinct(loss: Loss, process: Process, points: Array, losses: Array) -> list[int]:
+    """Best first, the optima that a ridge of higher loss parts from every better one."""
+    found: list[int] = []
+    for index in np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]:
+        if not found or (
+            np.abs(points[found] - points[index]).max(1).min() > SAME_BASIN
+            and (_losses(loss, process, (points[found] + points[index]) / 2) > losses[index] + 1e-5).all()
+        ):
+            found.append(index)
+    return found
 
 
 def find_modes(
@@ -81,13 +81,13 @@ def find_modes(
         )
     points, losses = minimise(loss, pilot, points, space.bounds, iterations)
     if pilot is not process:
+        points = np.vstack([points[_distinct(loss, pilot, points, losses)], space.starts[:1]])
         loss = loss_of(space, process, bayesian)
-        points = np.vstack([points[distinct(points, losses)], space.starts[:1]])
         losses = _losses(loss, process, points)
         losses[-1] += CLOSE_RIVAL  # the first start is only a guard against a pilot that misled
         rivals = [index for index in np.argsort(losses)[:2] if losses[index] <= losses.min() + CLOSE_RIVAL]
         points, losses = minimise(loss, process, points[rivals], space.bounds, iterations)
-    if not len(found := distinct(points, losses)):
+    if not (found := _distinct(loss, process, points, losses)):
         raise KernelgapError(SINGULAR)
     return points[found], losses[found]
 

@@ -11,6 +11,14 @@ from kernelgap.observations import Scales
 STATE_SIZES = {0.5: 1, 1.5: 2, 2.5: 3}
 
 
+def closed_form(r: Tensor, size: int) -> Tensor:
+    """The correlation at nu = size - 1/2."""
+    minus_z = -math.sqrt(2 * size - 1) * r
+    if size == 1:
+        return decay(minus_z)
+    return (1 - minus_z if size == 2 else (1 - minus_z).addcmul(minus_z, minus_z, value=1 / 3)) * decay(minus_z)
+
+
 class Matern(Stationary):
     """k = variance * 2^(1 - nu) / Gamma(nu) * z^nu * K_nu(z), with z = sqrt(2 nu) r.
 
@@ -36,13 +44,4 @@ class Matern(Stationary):
         return super().declare(scales) | {"nu": nu}
 
     def profile(self, r: Tensor, values: Values) -> Tensor:
-        match self.state_size:
-            case 1:
-                return decay(-r)
-            case 2:
-                minus_z = -math.sqrt(3) * r
-                return (1 - minus_z) * decay(minus_z)
-            case 3:
-                minus_z = -math.sqrt(5) * r
-                return (1 - minus_z).addcmul(minus_z, minus_z, value=1 / 3) * decay(minus_z)
-        return matern_table.correlation(r, values["nu"])
+        return closed_form(r, self.state_size) if self.state_size else matern_table.correlation(r, values["nu"])

@@ -1,9 +1,8 @@
-import math
-
 from torch import Tensor
 
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
 from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.kernels.matern import closed_form
 from kernelgap.kernels.periodic import shapes
 from kernelgap.kernels.periodogram import periods
 from kernelgap.kernels.quasi_periodic import drifting_season
@@ -56,11 +55,10 @@ class Seasonal(Kernel):
         def gram(values: Values) -> Tensor:
             trend = decay(-0.5 * r(values["trend_lengthscale"]).square())
             season = drifting_season(lags, values["period"], values["shape"], values["season_lengthscale"])
-            z = math.sqrt(3) * r(values["lengthscale"])
             return (
                 values["trend_variance"][..., None] * trend
                 + values["season_variance"][..., None] * season
-                + values["variance"][..., None] * (1 + z) * decay(-z)
+                + values["variance"][..., None] * closed_form(r(values["lengthscale"]), 2)
             )
 
         return gram

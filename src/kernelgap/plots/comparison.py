@@ -1,6 +1,9 @@
 """Figures across runs."""
 
+import warnings
+
 import seaborn as sns
+from matplotlib import MatplotlibDeprecationWarning
 from matplotlib.figure import Figure
 
 from kernelgap.comparison import METRICS, Ranking
@@ -20,7 +23,8 @@ def plot_ranking(ranking: Ranking) -> Figure:
     figure, each = panels(len(names) + 1, 5, 2.9, 0.9 + 0.3 * len(table))
     for axes, name in zip(each, names, strict=False):
         shared = {"x": f"metrics.{name}", "y": "method", "order": table.index, "ax": axes}
-        sns.boxplot(units, color=BLUE, fill=False, showfliers=False, width=0.6, linewidth=1, **shared)
+        with warnings.catch_warnings(action="ignore", category=MatplotlibDeprecationWarning):  # seaborn's own
+            sns.boxplot(units, color=BLUE, fill=False, showfliers=False, width=0.6, linewidth=1, **shared)
         whiskers = axes.get_xlim()  # an outlier must not flatten the axis
         sns.stripplot(units.head(MAX_DOTS), color=BLUE, size=3, alpha=0.5, jitter=False, **shared)
         axes.set(xlabel=name, ylabel="", xlim=whiskers)

@@ -50,7 +50,7 @@ def filter_(
     a, explained, half = np.zeros((3, size, size), setting.dtype)
     mean, ahead = np.zeros((2, columns, size), setting.dtype)
     gain, innovation = np.zeros(size, setting.dtype), np.zeros(columns, setting.dtype)
-    terms = np.zeros(1 + columns**2 * (not generate), setting.dtype)
+    terms = np.zeros(1 + columns**2 * (not len(trace)), setting.dtype)
     product = terms[0] + 1
     for n in range(rows):
         _transition(system, gaps[n] * rate, a)
