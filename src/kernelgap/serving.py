@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kernelgap.data import Spelling, cells
+from kernelgap.data import Columns, Spelling, cells
 from kernelgap.data.files import Sheet
 from kernelgap.data.table import Column, Table
 from kernelgap.data.writing import beside
 from kernelgap.errors import DataError, KernelgapError
 from kernelgap.observations import Observations
+from kernelgap.posterior import Posterior
 from kernelgap.stored import StoredModel
 
 ROWS_AT_ONCE = 100_000
@@ -26,7 +27,7 @@ def read_query(model: StoredModel, path: str, **spelling: Any) -> Table:
         for each in fields(Spelling)
         if model.config["dataset"].get(each.name) is not None
     }
-    attempts = [Spelling(**trained | spelling), Spelling(**{"missing": trained.get("missing")} | spelling)]
+    attempts = [Spelling(**trained | spelling), Spelling(missing=trained.get("missing"), **spelling)]
     for attempt in attempts:
         try:
             table = Table.read(path, model.columns.x, attempt)
@@ -109,5 +110,6 @@ def predictions(
             yield beside(model.columns.inputs(rows[block]), results)
 
 
-def predict_frame(model: StoredModel, frame: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat(predictions(model, Table(Sheet(frame))), ignore_index=True)
+def predict_frame(posterior: Posterior, columns: Columns, frame: pd.DataFrame) -> pd.DataFrame:
+    """For a DataFrame with the training table's input columns, and its task column if it had one."""
+    return pd.concat(predictions(StoredModel(posterior, columns, {}), Table(Sheet(frame))), ignore_index=True)

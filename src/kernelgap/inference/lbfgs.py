@@ -65,7 +65,7 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
         """A run that comes this near a better one is in its basin, and would only repeat its work."""
         return bounds.ndim == 2 and bool((np.abs(best[least < least[run]] - best[run]).max(1) < SAME_BASIN).any())
 
-    runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)) if iterations}
+    runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)).tolist() if iterations}
     asked = {run: each.switch(run) for run, each in runs.items()}
     with progress("Optimising", None) as advance:
         while asked := {run: u for run, u in asked.items() if not runs[run].dead and not overtaken(run)}:

@@ -25,7 +25,7 @@ class _Served:
 
     def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return predict_frame(self.model, pd.DataFrame(frame))
+            return predict_frame(self.model.posterior, self.model.columns, pd.DataFrame(frame))
         except KernelgapError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
