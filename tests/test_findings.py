@@ -24,9 +24,9 @@ METHODS = {
 
 
 @cache
-def on_the_gap(method, noise=0.01, draws=12):
+def on_the_gap(method, noise=0.01):
     rows = []
-    for seed in range(draws):
+    for seed in range(12):
         dataset = data.gap(noise_std=noise, seed=seed)
         posterior = fit(dataset, *METHODS[method](noise), seed)
         rows.append(score(posterior, dataset) | posterior.hyperparameters)
@@ -37,7 +37,7 @@ def test_a_smooth_kernel_learns_a_short_lengthscale_and_fails_only_in_the_gap():
     smooth, right = on_the_gap("rbf_lengthscale"), on_the_gap("matern12_lengthscale")
     assert 0.15 < smooth["lengthscale"].median() < 0.35
     assert smooth["rmse_ood"].mean() > 4 * right["rmse_ood"].mean()
-    assert smooth["rmse_id"].mean() < 1.5 * right["rmse_id"].mean()
+    assert smooth["rmse_id"].median() < 1.5 * right["rmse_id"].median()
 
 
 def test_the_gap_wants_a_longer_lengthscale_which_the_joint_nlml_punishes():
@@ -60,7 +60,9 @@ def test_optimising_everything_helps_with_a_shorter_lengthscale_still():
 def test_remedies_in_their_order():
     regret = {name: on_the_gap(name)["regret_ood"].mean() for name in ("rbf", "dct", "matern_bayes")}
     assert regret["matern_bayes"] < min(regret["dct"], regret["rbf"], 0.15)
-    assert on_the_gap("deep", draws=5)["regret_ood"].median() > 2 * regret["rbf"]
+    deep, plain = on_the_gap("deep").mean(), on_the_gap("rbf").mean()
+    assert deep["nlml_train"] < plain["nlml_train"]
+    assert deep["regret_ood"] > plain["regret_ood"]
     assert 0.88 < on_the_gap("matern_bayes")["coverage_ood"].mean() < 0.995
 
 

@@ -8,4 +8,4 @@ hydra:
     params:
       seed: range(10)
       kernel: matern32,matern52,rbf,arccos1,arccos2,piecewise1,piecewise2
-      method: student_t,plug_in_t,dct_snapped,dct,deep
+      method: gp,student_t,plug_in_t,dct_snapped,dct,deep

@@ -19,7 +19,7 @@ def by_draw(found: pd.DataFrame, name: str) -> pd.Series:
 
 
 def estimate(values: pd.Series) -> str:
-    return f"{values.mean():.3g}" + (f" ± {values.sem():.2g}" if len(values) > 1 else "")
+    return f"{values.mean():.4g}" + (f" ± {values.sem():.2g}" if len(values) > 1 else "")
 
 
 def line(label: str, found: pd.DataFrame, names: str, less: pd.DataFrame | None = None) -> str:
@@ -49,10 +49,8 @@ def of_mismatch() -> Iterator[str]:
     short, long = modes()
     yield f"Best RMSE is at a short lengthscale in {(short['rmse_ood'] < long['rmse_ood']).sum()} of {len(short)} draws"
     for name, found in remedies().groupby("group", sort=False):
-        yield (
-            line(f"{name}, less the GP", found, shown, standard(True))
-            + f"; median regret {found['regret_ood'].median():.3g}, median lengthscale {found['fit.lengthscale'].median():.3g}"
-        )
+        yield line(f"{name}, less the GP", found, shown, runs("mismatch_remedies", method="gp"))
+        yield f"  medians: {found[['regret_ood', 'fit.lengthscale']].median().round(3).to_dict()}"
     yield line(
         "Student-t, less plug-in t",
         runs("mismatch_remedies", method="student_t"),
@@ -71,7 +69,8 @@ def of_mismatch() -> Iterator[str]:
     for noise, found in runs("mismatch_noise", kernel="rbf").groupby("dataset.noise_std"):
         yield line(f"RBF at noise {noise}", found, "regret_ood")
     yield f"Decay rates: {runs('eigenspectra').set_index('kernel')['fit.decay_rate'].round(2).to_dict()}"
-    yield f"Decay rates by tau: {runs('eigenspectra_dct').set_index('fit.tau')['fit.decay_rate'].round(2).sort_index().to_dict()}"
+    by_tau = runs("eigenspectra_dct").set_index("fit.tau")["fit.decay_rate"]
+    yield f"Decay rates by tau: {by_tau.round(2).sort_index().to_dict()}"
     for key, found in runs("eigenspectra_deep").groupby(["kernel", "model.widths"]):
         yield line(f"Deep {' '.join(key)}", found, "fit.decay_rate")
 
@@ -84,7 +83,7 @@ def peak_error(spectrum: pd.DataFrame) -> float:
 
 def of_fkl(with_precipitation: bool) -> Iterator[str]:
     errors = np.array([peak_error(table(run_id, "spectrum.csv")) for run_id in runs("recovery")["run_id"]])
-    yield f"Both peaks within {PEAK_TOLERANCE} in {(errors <= PEAK_TOLERANCE).sum()} of {len(errors)} draws; median error {np.median(errors):.3f}"
+    yield f"Both peaks within {PEAK_TOLERANCE} in {(errors <= PEAK_TOLERANCE).sum()} of {len(errors)} draws"
     shown = "rmse_ood diag_nlml_ood coverage_ood"
     for dataset in fkl.DATASETS:
         for kernel in fkl.METHODS:
@@ -93,7 +92,5 @@ def of_fkl(with_precipitation: bool) -> Iterator[str]:
         latest = runs("precipitation").drop_duplicates("method", keep="last").set_index("method")
         stations = {name: table(run_id, "tasks.csv")["rmse_ood"] for name, run_id in latest["run_id"].items()}
         for name in latest.index:
-            yield (
-                line(f"precipitation, {name}", latest.loc[[name]], f"{shown} seconds.total")
-                + f"; better than fkl at {(stations[name] < stations['fkl']).sum()} of {len(stations[name])} stations"
-            )
+            yield line(f"precipitation, {name}", latest.loc[[name]], shown)
+            yield f"  less fkl, by station: rmse_ood {estimate(stations[name] - stations['fkl'])}"

@@ -15,7 +15,7 @@ KERNELS = ["matern12", "matern32", "matern52", "rbf", "arccos1", "arccos2", "pie
 COLOURS = dict(zip(KERNELS, PALETTE, strict=False))
 CATEGORIES = ["nlml_id", "nlml_ood", "diag_nlml_ood", "rmse_ood"]
 SETTINGS = {False: "others at their true values", True: "all hyperparameters optimised"}
-REMEDIES = {
+REMEDIES = {"gp": "GP", 
     "student_t": "Student-t",
     "plug_in_t": "plug-in t",
     "dct_snapped": "DCTGP, snapped",
@@ -41,8 +41,7 @@ def typical_seed() -> int:
 
 
 def remedies() -> pd.DataFrame:
-    groups = {"GP": standard(True)} | {
-        label: runs("mismatch_remedies", method=name) for name, label in REMEDIES.items()
+    groups = {label: runs("mismatch_remedies", method=name) for name, label in REMEDIES.items()
     }
     groups |= {label: runs("remedies", method=name) for name, label in OURS.items()}
     return pd.concat(groups, names=["group"]).reset_index("group")
@@ -124,6 +123,14 @@ def reversion() -> Figure:
     return posteriors(found)
 
 
+@figure("mismatch-remedy", "mismatch", "remedies")
+def remedy() -> Figure:
+    titles = {"rbf_lengthscale": "RBF, lengthscale learned", "matern_bayes": "Matérn, smoothness learned and averaged"}
+    whole = posteriors({title: runs("remedies", method=name, seed=typical_seed()) for name, title in titles.items()})
+    whole.axes[1].sharey(whole.axes[0])
+    return whole
+
+
 @figure("mismatch-02", "mismatch_no_gap", "mismatch_too_long")
 def in_distribution() -> Figure:
     learned = runs("mismatch_no_gap", kernel="rbf", seed=0, inference__optimize_all=False)
@@ -137,10 +144,11 @@ def in_distribution() -> Figure:
 
 @figure("mismatch-03", "mismatch", "mismatch_oracle")
 def one_dataset() -> Figure:
-    whole, (left, middle, right) = panels(3, 3, 4.3, 3.1)
+    _, (left, middle, right) = panels(3, 3, 4.3, 3.1)
     wanted = {"kernel": "matern52", "seed": typical_seed()}
     for axes, metric in ((left, "nlml_ood"), (right, "diag_nlml_ood")):
         draw_series(axes, *fitted(found := oracle(False, metric, **wanted)))
+        axes.locator_params("x", nbins=5)
         axes.set_title(f"best {metric}: lengthscale {found['fit.lengthscale'].item():.2g}")
     plot_lengthscale_curve(table(standard(False, **wanted)["run_id"].item(), "lengthscale.csv"), axes=middle)
     middle.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
@@ -163,17 +171,11 @@ def two_modes() -> Figure:
     short, long = modes()
     apart = long["fit.lengthscale"] > 3 * short["fit.lengthscale"]
     seed = np.abs(np.log(short["rmse_ood"] / long["rmse_ood"]))[apart].idxmin()
-    return posteriors(
-        {
-            f"RBF, lengthscale {each.loc[seed, 'fit.lengthscale']:.2g}: RMSE {each.loc[seed, 'rmse_ood']:.3f}": each.loc[
-                [seed]
-            ]
-            for each in (short, long)
-        }
-    )
+    pair = (short.loc[[seed]], long.loc[[seed]])
+    return posteriors({f"RBF, lengthscale {{lengthscale:.2g}}: RMSE {each['rmse_ood'].item():.3f}": each for each in pair})
 
 
-figure("mismatch-07", "mismatch", "mismatch_remedies", "remedies")(lambda: quartiles(remedies()))
+figure("mismatch-07", "mismatch_remedies", "remedies")(lambda: quartiles(remedies()))
 
 
 @figure("mismatch-08", "mismatch_no_gap")

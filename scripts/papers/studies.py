@@ -78,7 +78,7 @@ def fitted(found: pd.DataFrame) -> tuple[Posterior, Dataset]:
 
 def legend_below(axes: Axes) -> Figure:
     whole = axes.get_figure(root=True)
-    legible(whole.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8))
+    legible(whole.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, columnspacing=1, handlelength=1.4))
     return whole
 
 
@@ -86,5 +86,6 @@ def posteriors(titled: dict[str, pd.DataFrame], columns: int = 2, width: float =
     _, each = panels(len(titled), columns, width, height)
     for axes, (title, found) in zip(each, titled.items(), strict=True):
         draw_series(axes, *fitted(found))
+        axes.locator_params("x", **{} if axes.xaxis.have_units() else {"nbins": 5})
         axes.set_title(title.format(lengthscale=found.get("fit.lengthscale", found["seed"]).iloc[-1]), fontsize=10)
     return legend_below(each[0])

@@ -89,10 +89,10 @@ class Spectra:
         return Spectra(*(each.detach().cpu().numpy() for each in arrays))
 
     def table(self) -> pd.DataFrame:
-        """The posterior mean, with a pointwise 95% band."""
-        lower, upper = np.quantile(self.density, [TAIL, 1 - TAIL], axis=0)
+        """The posterior median, with a pointwise 95% band. A few very tall draws would decide a mean."""
+        lower, median, upper = np.quantile(self.density, [TAIL, 0.5, 1 - TAIL], axis=0)
         return pd.DataFrame(
-            {"frequency": self.frequency, "density": self.density.mean(0), "lower": lower, "upper": upper}
+            {"frequency": self.frequency, "density": median, "lower": lower, "upper": upper}
         )
 
 

@@ -80,14 +80,17 @@ class Lengthscale(Inference):
         pinned, loss = space.names == "lengthscale", loss_of(space, space.process)
         bounds = np.where(pinned, grid, space.bounds[:, None])
         grid, losses = minimise(loss, space.process, grid, bounds, ITERATIONS)
-        # A lengthscale whose own descent went astray starts again from the better of its neighbours' results.
-        for shift in (1, -1):
-            start = np.where(pinned, grid, np.roll(grid, shift, 0))
-            better = loss(space.process.tensor(start)).cpu().numpy() < losses - 1e-6
-            if better.any():
-                grid[better], losses[better] = minimise(
-                    loss, space.process, start[better], bounds[:, better], ITERATIONS
-                )
+        # A lengthscale whose own descent went astray starts again from a neighbour's result, if that is better.
+        changed = np.ones(len(grid), bool)
+        while changed.any():
+            offered, changed = changed, np.zeros_like(changed)
+            for shift in (1, -1):
+                starts = np.where(pinned, grid, np.roll(grid, shift, 0))
+                if len(at := np.flatnonzero(np.roll(offered, shift))):
+                    at = at[loss(space.process.tensor(starts[at])).cpu().numpy() < losses[at] - 1e-3]
+                if len(at):
+                    grid[at], losses[at] = minimise(loss, space.process, starts[at], bounds[:, at], ITERATIONS)
+                    changed[at] = True
         return grid
 
     def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:

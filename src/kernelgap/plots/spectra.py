@@ -20,7 +20,7 @@ MAX_ROWS = 4
 
 
 def _band(axes: Axes, x: Array, draws: Array) -> None:
-    axes.plot(x, draws.mean(0), color=PURPLE, linewidth=1.2, label="posterior mean")
+    axes.plot(x, np.median(draws, 0), color=PURPLE, linewidth=1.2, label="posterior median")
     if len(draws) > 1:
         axes.fill_between(
             x, *np.quantile(draws, [TAIL, 1 - TAIL], axis=0), color=PURPLE, alpha=0.2, linewidth=0, label="95% band"
@@ -62,7 +62,7 @@ def plot_spectrum(posterior: Posterior, data: Dataset, title: str = "") -> Figur
                 ):
                     left.plot(known.frequency, known.density[0], color=BLUE, linewidth=1)
         unit = "day" if columns.dates[dim] else f"unit of {columns.x[dim]}"
-        _density_axes(left, spectra.density.mean(0), unit)
+        _density_axes(left, np.median(spectra.density, 0), unit)
         right.set(xlabel=f"lag ({'days' if columns.dates[dim] else columns.x[dim]})", ylabel="covariance")
         left.set_title(columns.tasks[task], loc="left")
     figure.legend(*each[1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
