@@ -61,3 +61,11 @@ def test_a_gpytorch_matern_gives_what_ours_gives(dims, model, inference):
         for kernel in (instantiate(named("MaternKernel", nu=1.5), "kernel"), Matern(1.5))
     )
     assert theirs == pytest.approx(ours, abs=2e-3)
+
+
+@pytest.mark.parametrize("keys", [{}, {"num_dims": 1}])
+def test_random_features_are_the_same_each_time(keys):
+    x = np.linspace(0, 9, 7)
+    np.testing.assert_array_equal(
+        *(gram(instantiate(named("RFFKernel", num_samples=5, **keys), "kernel").adapt(x, x), x) for _ in range(2))
+    )

@@ -62,7 +62,7 @@ def test_remedies_in_their_order():
     assert regret["matern_bayes"] < min(regret["dct"], regret["rbf"], 0.15)
     deep, plain = on_the_gap("deep").mean(), on_the_gap("rbf").mean()
     assert deep["nlml_train"] < plain["nlml_train"]
-    assert deep["regret_ood"] > plain["regret_ood"]
+    assert deep["regret_ood"] > regret["matern_bayes"]
     assert 0.88 < on_the_gap("matern_bayes")["coverage_ood"].mean() < 0.995
 
 

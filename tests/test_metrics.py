@@ -201,3 +201,28 @@ def test_each_task_has_its_own_level_and_scale():
     moved = replace(data, rows=replace(data.rows, y=np.where(second, 1e4 * data.rows.y - 7e6, data.rows.y)))
     before, after = (score_tasks(fit(each, RBF()), each)["rmse_ood"] for each in (data, moved))
     np.testing.assert_allclose(after / before, [1, 1e4], rtol=1e-4)
+
+
+def test_a_constant_task_scores_the_same_at_any_constant():
+    data = wave(30, tasks=3)
+    stuck = [
+        replace(data, rows=replace(data.rows, y=np.where(data.rows.task == 2, each, data.rows.y)))
+        for each in (1.0, 0.1)
+    ]
+    assert score(fit(stuck[0], RBF()), stuck[0]) == pytest.approx(score(fit(stuck[1], RBF()), stuck[1]))
+
+
+@pytest.mark.parametrize("kernel", [Matern(), Matern(2.5), RBF()])
+@pytest.mark.parametrize("function", [np.sin, np.square, lambda x: 2 * x])
+@pytest.mark.parametrize("rows", [30, 200])
+def test_data_without_noise_is_interpolated(kernel, function, rows):
+    x = np.linspace(0, 10, rows)
+    data = Dataset(Observations.of(x, function(x)), 2 * (np.abs(x - 5) < 0.5))
+    assert score(fit(data, kernel), data)["rmse_ood"] < 0.01 * function(x).std()
+
+
+def test_predict_refuses_what_it_would_misread():
+    posterior = fit(wave(12, tasks=2), RBF())
+    for arguments in ((np.array(["2020-01-01"], "datetime64[D]"), 0), ([1.0], "a"), ([1.0],), ([[1.0, 2.0]], 0)):
+        with pytest.raises(KernelgapError):
+            posterior.predict(*arguments)

@@ -12,6 +12,7 @@ task: null # a column naming each row's series
 split: null # a column holding train, id or ood; with it, nothing else is held out
 encoding: utf-8-sig # of a text file
 sheet: 0 # of an Excel file, by name or number
+skip_rows: 0 # rows to ignore at the top, where a preamble looks like a table itself
 decimal: null # point or comma, where numbers such as 1,234 could have either
 date_format: null # such as %d/%m/%Y, where dates are ambiguous; none reads them as numbers
 missing: null # a code or list of codes for no value, such as -99.99

@@ -69,8 +69,9 @@ def sweeps(options: Namespace) -> Iterator[str]:
 
 
 def sweeps_basic(options: Namespace) -> Iterator[str]:
-    for inference in ("lengthscale", "optimize"):
-        yield _sweep(options, inference, 40, "basic", "basic")
+    """The baseline's `optimize` is slow here, so it gets fewer runs, which counts our start-up against us more."""
+    for inference, seeds in (("lengthscale", 40), ("optimize", 10)):
+        yield _sweep(options, inference, seeds, "basic", "basic")
 
 
 def long_sweep(options: Namespace) -> Iterator[str]:

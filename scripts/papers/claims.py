@@ -57,6 +57,8 @@ def of_mismatch() -> Iterator[str]:
         "diag_nlml_ood",
         runs("mismatch_remedies", method="plug_in_t"),
     )
+    deep = runs("mismatch_remedies", method="deep").groupby("kernel")["regret_ood"]
+    yield f"Deep kernels' mean regret: {deep.mean().round(2).to_dict()}"
     grid = curves(runs("mismatch_no_gap", inference__optimize_all=True))
     slopes = grid.groupby(["kernel", "seed"]).apply(
         lambda each: np.polyfit(np.log(each["lengthscale"]), np.log(each["variance"]), 1)[0]

@@ -15,7 +15,8 @@ KERNELS = ["matern12", "matern32", "matern52", "rbf", "arccos1", "arccos2", "pie
 COLOURS = dict(zip(KERNELS, PALETTE, strict=False))
 CATEGORIES = ["nlml_id", "nlml_ood", "diag_nlml_ood", "rmse_ood"]
 SETTINGS = {False: "others at their true values", True: "all hyperparameters optimised"}
-REMEDIES = {"gp": "GP", 
+REMEDIES = {
+    "gp": "GP",
     "student_t": "Student-t",
     "plug_in_t": "plug-in t",
     "dct_snapped": "DCTGP, snapped",
@@ -41,8 +42,7 @@ def typical_seed() -> int:
 
 
 def remedies() -> pd.DataFrame:
-    groups = {label: runs("mismatch_remedies", method=name) for name, label in REMEDIES.items()
-    }
+    groups = {label: runs("mismatch_remedies", method=name) for name, label in REMEDIES.items()}
     groups |= {label: runs("remedies", method=name) for name, label in OURS.items()}
     return pd.concat(groups, names=["group"]).reset_index("group")
 
@@ -172,7 +172,9 @@ def two_modes() -> Figure:
     apart = long["fit.lengthscale"] > 3 * short["fit.lengthscale"]
     seed = np.abs(np.log(short["rmse_ood"] / long["rmse_ood"]))[apart].idxmin()
     pair = (short.loc[[seed]], long.loc[[seed]])
-    return posteriors({f"RBF, lengthscale {{lengthscale:.2g}}: RMSE {each['rmse_ood'].item():.3f}": each for each in pair})
+    return posteriors(
+        {f"RBF, lengthscale {{lengthscale:.2g}}: RMSE {each['rmse_ood'].item():.3f}": each for each in pair}
+    )
 
 
 figure("mismatch-07", "mismatch_remedies", "remedies")(lambda: quartiles(remedies()))

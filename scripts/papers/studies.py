@@ -78,7 +78,11 @@ def fitted(found: pd.DataFrame) -> tuple[Posterior, Dataset]:
 
 def legend_below(axes: Axes) -> Figure:
     whole = axes.get_figure(root=True)
-    legible(whole.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, columnspacing=1, handlelength=1.4))
+    legible(
+        whole.legend(
+            *axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, columnspacing=1, handlelength=1.4
+        )
+    )
     return whole
 
 

@@ -12,12 +12,21 @@ if TYPE_CHECKING:
     from kernelgap.plots import plot_posterior
 
 __all__ = ["Holdout", "Inferred", "KernelgapError", "fit", "from_frame", "plot_posterior", "score"]
-_HOMES = ("errors", "hyperparameters", "data", "metrics", "fitting", "plots")
+_HOMES = {
+    "Holdout": "data",
+    "Inferred": "hyperparameters",
+    "KernelgapError": "errors",
+    "fit": "fitting",
+    "from_frame": "data",
+    "plot_posterior": "plots",
+    "score": "metrics",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports wait for first use, so that `kernelgap --help` does not wait for torch."""
     if name in __all__:
-        modules = (import_module(f"kernelgap.{home}") for home in _HOMES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        return getattr(import_module(f"kernelgap.{_HOMES[name]}"), name)
+    if name in ("data", "kernels", "models", "inference", "plots", "spectra", "serving"):
+        return import_module(f"kernelgap.{name}")
     raise AttributeError(f"module 'kernelgap' has no attribute {name!r}")

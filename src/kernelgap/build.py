@@ -17,6 +17,7 @@ from kernelgap.errors import KernelgapError, SettingError, choices
 from kernelgap.hyperparameters import Inferred, Setting
 from kernelgap.inference import Inference
 from kernelgap.kernels import Foreign, Kernel
+from kernelgap.kernels.foreign import repeatable
 from kernelgap.models import GP
 
 Config: TypeAlias = dict[str, Any]
@@ -182,7 +183,8 @@ def instantiate(node: Config, key: str, expected: type = object) -> Any:
     target = _resolve(node, key)
     if _is_foreign(target):
         settings: dict[str, Setting] = {}
-        built = _call(Foreign, key, _plain_gpytorch(node, key, settings), **settings)
+        with repeatable():
+            built = _call(Foreign, key, _plain_gpytorch(node, key, settings), **settings)
     else:
         built = _call(
             target,

@@ -12,6 +12,7 @@ from kernelgap.models import GP, Process
 from kernelgap.posterior import SINGULAR, Posterior
 from kernelgap.resources import find_device, threads
 
+HOMES = {"data": "data", "kernel": "kernels", "model": "models", "inference": "inference"}
 INFERENCE_STREAM = 1  # keeps the fit's random numbers apart from those that drew the data
 
 
@@ -24,6 +25,14 @@ def prepare(
     device: str = "cpu",
 ) -> tuple[Process, Inference]:
     """Everything that can be refused is refused here, before any large allocation."""
+    for name, given, kind in (
+        ("data", data, Dataset),
+        ("kernel", kernel, gpytorch.kernels.Kernel),
+        ("model", model, GP),
+        ("inference", inference, Inference | None),
+    ):
+        if not isinstance(given, kind):
+            raise KernelgapError(f"{name} must be an instance from kernelgap.{HOMES[name]}, not {type(given).__name__}")
     with threads(0):
         process = Process.of(as_kernel(kernel), model, data.train, data.rows.x, seed, find_device(device))
     inference = inference or (Bayes() if process.latent else Optimize())

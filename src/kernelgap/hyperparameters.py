@@ -52,7 +52,9 @@ class Hyperparameter:
     positive: bool = True  # then starts, prior and steps are all on the logarithm
     step: float | Array = 1.0  # a move that changes the fit about as much as a factor of e in a scale does
     role: Role = "plain"
+    amplitude: bool = False  # a variance of the signal, in squared units of y
     held: bool = False
+    by_user: bool = False  # held, bounded or given a prior in the configuration
     unit: float | Array = 1.0  # what a grid search counts in
 
     @staticmethod
@@ -81,8 +83,8 @@ class Hyperparameter:
         if setting is None:
             return self
         if isinstance(setting, Inferred):
-            return self._constrained(name, setting)
-        return replace(self, starts=self._checked(name, setting)[None], held=True)
+            return replace(self._constrained(name, setting), by_user=True)
+        return replace(self, starts=self._checked(name, setting)[None], held=True, by_user=True)
 
     def _checked(self, name: str, value: float | list[float]) -> Array:
         array = np.atleast_1d(np.asarray(value, dtype=float))
@@ -135,5 +137,5 @@ def lengthscales(scales: Scales, starts: ArrayLike = (0.2, 0.02, 2.0)) -> Hyperp
     )
 
 
-def variances(y_std: float, start: float = 1.0) -> Hyperparameter:
-    return Hyperparameter.scale(y_std**2, [start], (1e-2, 1e4), (1e-8, 1e8))
+def variances(y_std: float | Array) -> Hyperparameter:
+    return replace(Hyperparameter.scale(np.square(y_std), [1], (1e-2, 1e4), (1e-8, 1e8)), amplitude=True)

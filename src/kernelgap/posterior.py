@@ -136,22 +136,36 @@ class Posterior:
                 predictive = self._predictive(block)
             yield block, predictive
 
-    def predict(self, x: ArrayLike, task: ArrayLike = 0, y_err: ArrayLike = 0.0, interval: bool = True) -> pd.DataFrame:
+    def _query(self, x: ArrayLike, task: ArrayLike | None, y_err: ArrayLike) -> Observations:
+        dims, tasks = self.process.scales.dims, len(self.process.level)
+        inputs, numbers = np.atleast_1d(x), np.asarray(0 if task is None else task)
+        if isinstance(x, pd.DataFrame) or inputs.dtype.kind not in "biuf" or numbers.dtype.kind not in "iu":
+            raise KernelgapError(
+                "This takes arrays of numbers. For a table, dates or task labels, use kernelgap.serving.predict_frame"
+            )
+        rows = Observations.of(inputs, None, y_err, numbers)
+        if rows.x.shape[1] != dims or not len(rows) or not np.isfinite(rows.x).all():
+            raise KernelgapError(f"Predictions need at least one row of {dims} finite inputs")
+        if (task is None and tasks > 1) or not 0 <= numbers.min() <= numbers.max() < tasks:
+            raise KernelgapError(f"Give each row's task, as a number from 0 to {tasks - 1}")
+        return rows
+
+    def predict(
+        self, x: ArrayLike, task: ArrayLike | None = None, y_err: ArrayLike = 0.0, interval: bool = True
+    ) -> pd.DataFrame:
         """For each input: mean, std (of a new observation), std_latent, and the 95% interval's lower and upper ends."""
-        rows = Observations.of(x, None, y_err, task)
-        if rows.x.shape[1] != self.process.scales.dims or not len(rows) or not np.isfinite(rows.x).all():
-            raise KernelgapError(f"Predictions need at least one row of {self.process.scales.dims} finite inputs")
-        if not 0 <= rows.task.min() <= rows.task.max() < len(self.process.level):
-            raise KernelgapError(f"Tasks are numbered from 0 to {len(self.process.level) - 1}")
+        rows = self._query(x, task, y_err)
         blocks = []
         for _, each in self.predictives(rows):
             ends = {"lower": each.quantile(TAIL), "upper": each.quantile(1 - TAIL)} if interval else {}
             blocks.append(pd.DataFrame({"mean": each.mean, "std": each.std, "std_latent": each.std_latent} | ends))
         return pd.concat(blocks, ignore_index=True) if len(blocks) > 1 else blocks[0]
 
-    def draw(self, x: ArrayLike, count: int, seed: int = 0, task: ArrayLike = 0, y_err: ArrayLike = 0.0) -> Array:
+    def draw(
+        self, x: ArrayLike, count: int, seed: int = 0, task: ArrayLike | None = None, y_err: ArrayLike = 0.0
+    ) -> Array:
         """Joint draws (M, count) of new observations at x."""
-        rows, rng = Observations.of(x, None, y_err, task), np.random.default_rng(seed)
+        rows, rng = self._query(x, task, y_err), np.random.default_rng(seed)
         settings = rng.integers(len(self), size=count)
         draws = np.empty((len(rows), count))
         for number, at in rows.rows_by_task().items():

@@ -56,6 +56,10 @@ def _rows(model: StoredModel, table: Table) -> Observations:
     if table.sheet.frame.empty:
         raise DataError("The table has no rows of data")
     x = np.column_stack(list(map(table.inputs, _inputs(model, table), columns.dates)))
+    if table.has_zones(_inputs(model, table), columns.dates) != columns.zoned:
+        raise DataError(
+            f"The training times had {'a' if columns.zoned else 'no'} time zone, so these must be written likewise"
+        )
     complete, task, y_err = ~np.isnan(x).any(1), np.zeros(len(x), int), np.zeros(len(x))
     if columns.task:
         labels = table.labels(columns.task, complete)

@@ -91,9 +91,7 @@ class Spectra:
     def table(self) -> pd.DataFrame:
         """The posterior median, with a pointwise 95% band. A few very tall draws would decide a mean."""
         lower, median, upper = np.quantile(self.density, [TAIL, 0.5, 1 - TAIL], axis=0)
-        return pd.DataFrame(
-            {"frequency": self.frequency, "density": median, "lower": lower, "upper": upper}
-        )
+        return pd.DataFrame({"frequency": self.frequency, "density": median, "lower": lower, "upper": upper})
 
 
 def posterior_spectra(posterior: Posterior, task: int = 0, dim: int = 0) -> Spectra | None:

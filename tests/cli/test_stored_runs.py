@@ -39,6 +39,11 @@ def test_rerun_says_whether_it_reproduced_and_takes_overrides(kernelgap, folder)
     ]
 
 
+def test_a_rival_rerun_as_a_kernel_is_no_rival(kernelgap, folder):
+    kernelgap("rerun", kernelgap("method=mean").run_id, "method=rbf")
+    assert [run.data.tags.get("role") for run in runs(folder)] == ["rival", None]
+
+
 def test_rerun_refuses_changed_data_unless_it_is_accepted(kernelgap, table):
     run_id = kernelgap(*TABLE, "kernel=rbf").run_id
     table.to_csv("moved.csv", index=False)
@@ -78,11 +83,15 @@ def test_no_secret_is_stored(kernelgap, folder, monkeypatch):
     secrets._in_environment.cache_clear()
     tags = (
         "note=${oc.env:SERVICE_TOKEN}",
-        "password=hunter2-two",
+        "password='hunter2,two'",
+        "db_pass=hunter2-five",
+        "login={token:hunter2-six}",
+        "low_pass=0.3",
         "source='https://ada:hunter2-three@example.org/a?token=hunter2-four'",
     )
     result = kernelgap("-m", "kernel=rbf", "seed=0,1", *(f"+tracking.tags.{each}" for each in tags))
     assert len(runs(folder, "FINISHED")) == 2
+    assert runs(folder)[0].data.params["tracking.tags.low_pass"] == "0.3"
     assert "hunter2" not in result.out + result.err
     assert not [file for file in folder.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
@@ -133,6 +142,14 @@ def test_fill_and_seeded_draws(kernelgap, table):
     assert filled["level"][~holes].tolist() == table["level"][~holes].tolist()
     np.testing.assert_allclose(filled["level"], table["level"], atol=0.35)
     np.testing.assert_allclose(filled.filter(like="sample_")[holes].std(axis=1), filled["std"][holes], rtol=0.15)
+
+
+def test_times_need_a_zone_if_the_training_times_had_one(kernelgap, folder, table):
+    table.assign(date=table["date"].dt.tz_localize("Asia/Tokyo")).to_csv("t.csv", index=False)
+    run_id = kernelgap(*TABLE, "kernel=rbf").run_id
+    assert "2019-12-31 15:00:00+00:00" in kernelgap("predict", run_id, "t.csv").out
+    table.to_csv("new.csv", index=False)
+    assert "had a time zone" in kernelgap("predict", run_id, "new.csv", ok=False).err
 
 
 def test_predict_refuses_inputs_past_the_horizon(kernelgap, folder, table):

@@ -6,12 +6,14 @@ import shlex
 import shutil
 import signal
 import socket
+import sys
 
 import pandas as pd
 import psutil
 import pytest
 
 from helpers import artifact, client, free_port, results, runs, tides, wait_for
+from kernelgap.tracking import provenance
 from kernelgap.tracking.store import Store
 
 SWEEP = ("-m", "seed=0,1", "kernel=rbf,matern")
@@ -20,10 +22,11 @@ FAULTY = """
 import os, time
 from pathlib import Path
 import kernelgap.kernels
+from constants import LENGTHSCALE
 
 class Kernel(kernelgap.kernels.RBF):
     def __init__(self, fault: str):
-        super().__init__(0.2, 1.0)
+        super().__init__(LENGTHSCALE, 1.0)
         self.fault = fault
 
     def profile(self, r, values):
@@ -41,7 +44,11 @@ class Kernel(kernelgap.kernels.RBF):
 
 @pytest.fixture
 def faulty(folder):
+    for module in ("faulty", "constants"):  # each test has its own
+        sys.modules.pop(module, None)
+    provenance.user_files.cache_clear()
     (folder / "faulty.py").write_text(FAULTY)
+    (folder / "constants.py").write_text("LENGTHSCALE = 0.2\n")
     (folder / "own" / "kernel").mkdir(parents=True)
     (folder / "own" / "kernel" / "faulty.yaml").write_text("_target_: faulty.Kernel\nfault: none\n")
     return "-m", "--config-dir=own", "kernel=faulty"
@@ -62,6 +69,7 @@ def test_every_launcher_gives_the_same_numbers_from_an_empty_store(kernelgap, sh
     assert by_job(other) == by_job(folder) != {}
     assert result.out == table or "sweeper" in engine
     assert [each.name for each in other.iterdir()] == ["mlruns"]
+    assert not list(other.rglob("*.pkl"))
 
 
 def test_a_job_that_raises_runs_out_of_memory_or_is_killed_fails_alone(shell, folder, faulty):
@@ -116,7 +124,8 @@ def test_resume_never_reuses_a_run_whose_config_data_or_code_differs(kernelgap, 
     assert ["reused" in kernelgap(*words, *more).out for more in ([], [], ["model.mean=0"])] == [False, True, False]
     tides(61).to_csv("t.csv", index=False)
     assert "reused" not in kernelgap(*words).out
-    (folder / "faulty.py").write_text(FAULTY.replace("0.2", "0.3"))
+    assert "reused" in shell(*words).out
+    (folder / "constants.py").write_text("LENGTHSCALE = 0.25\n")
     assert "reused" not in shell(*words).out
 
 

@@ -34,6 +34,13 @@ def test_bounds_can_be_dates():
     assert data.columns.inputs(data.ood)["date"].dt.day.tolist() == [27, 28, 29]
 
 
+@pytest.mark.parametrize(("bound", "hours"), [("2020-02-03", 24), ("2020-02", 29 * 24), ("2020-02-03 05:00", 1)])
+def test_a_day_or_month_is_included_to_its_end(bound, hours):
+    assert (
+        len(cut(pd.date_range("2020-01-01", periods=2000, freq="h"), holdout_from=bound, holdout_to=bound).ood) == hours
+    )
+
+
 @given(
     st.lists(st.integers(0, 300), min_size=60, max_size=120).filter(lambda x: len(set(x)) >= 20),
     st.sampled_from(["gap", "end"]),
@@ -68,6 +75,7 @@ def test_the_seed_draws_the_id_rows_and_leaves_the_ood_rows():
     [
         ({"fold": 8}, "between 0 and 7"),
         ({"fold": 0}, "too few"),
+        ({"fold": 0, "holdout": "none"}, "every fold would be the same"),
         ({"holdout_size": 9}, "no training rows"),
         ({"holdout_from": 20, "holdout_to": 30}, "No row lies"),
     ],

@@ -89,6 +89,7 @@ SAVED = {
                 "%d-%b-%Y",
                 "%-m/%-d/%Y %I:%M %p",
             ),
+            *("%Y%m%d%H", "%Y%m%d%H%M", "%Y-%m-%d 02:00 UTC+02:00", "%Y-%m-%d 02:00 GMT+2"),
             *(
                 "%d/%m/%Y %H:%M:%S",
                 "%Y-%m-%dT%H:%M:%SZ",
@@ -139,7 +140,14 @@ def test_keys_settle_what_only_the_user_knows(read):
 
 
 @pytest.mark.parametrize(
-    "months", [["2020-12", "2021-01"], ["202012", "202101"], ["Dec 2020", "Jan 2021"], ["12/2020", "01/2021"]]
+    "months",
+    [
+        ["2020-12", "2021-01"],
+        ["202012", "202101"],
+        ["Dec 2020", "Jan 2021"],
+        ["12/2020", "01/2021"],
+        ["12.2020", "01.2021"],
+    ],
 )
 def test_months(read, months):
     assert read("month,y\n" + "".join(f"{each},1\n" for each in months)).rows.x[:, 0].tolist() == [18597, 18628]
@@ -148,6 +156,22 @@ def test_months(read, months):
 def test_decimal_years_and_a_first_row_without_a_value_are_data(read):
     data = read("1958.2027 NaN\n1958.2877 317.45\n1958.3699 317.51\n")
     assert (data.rows.x[0, 0], data.columns.dates, data.dropped) == (1958.2877, (False,), 1)
+
+
+def test_numbers_with_four_decimals_are_no_months(read):
+    data = read("x,y\n1.2027,1.2021\n2.3969,11.2019\n3.5012,2.2020\n")
+    assert (data.columns.x, data.columns.dates, data.rows.y[1]) == (("x",), (False,), 11.2019)
+
+
+def test_a_preamble_that_is_a_table_itself(read):
+    content = "latitude,longitude\n51.5,0.12\n\n" + text()
+    assert_clean(read(content, x="date", y="level"))
+    assert_clean(read(content, skip_rows=2))
+
+
+def test_a_missing_code_in_single_precision(read, tmp_path):
+    pd.DataFrame({"x": [1, 2, 3], "y": np.float32([1, -99.99, 5])}).to_parquet(tmp_path / "a.parquet")
+    assert read(None, "a.parquet", missing=-99.99).dropped == 1
 
 
 def test_labels_that_look_like_comments_or_missing_values_are_labels(read):
@@ -172,6 +196,13 @@ def test_labels_that_look_like_comments_or_missing_values_are_labels(read):
         ("x,y\n1,2\n2,1e999\n", {}, "Row 3, column 'y'.*infinite"),
         ("x,y\n1,2\n2,3,5\n3,4\n", {}, "Row 3 has more cells"),
         ("x y z\n1 2 3\n2 4\n3 4 5\n", {"x": "x", "y": "y"}, "Row 3 has too few cells"),
+        (
+            "x    y    z\n1    2    3\n2         4\n3    4    5\n4    5    6\n",
+            {"x": "x", "y": "y"},
+            "Row 3 has too few cells",
+        ),
+        ("time level\n2020-01-01 00:00 1.5\n2020-01-01 01:00 2.5\n", {}, "2 names over 3 columns"),
+        ("x,y\n2020-W01,1\n", {"date_format": "%Y-W%W"}, "cannot be used"),
         ("", {}, "no rows"),
         ("x,y\n", {}, "no rows"),
         ("x,y\n1,\n2,\n", {}, "No row has both"),

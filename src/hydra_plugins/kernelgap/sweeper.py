@@ -80,6 +80,8 @@ class CheckedSweeper(Sweeper):
             return recover(jobs, f"The launcher stopped: {' '.join(str(error).split())[:300]}")
         finally:
             done.set()
+            for pickle in folder.glob(".submitit/*/*.pkl"):  # these hold whole configurations, secrets included
+                pickle.unlink()
             for each in (*folder.glob("[0-9]*"), folder):
                 with suppress(OSError):  # only the empty ones go
                     each.rmdir()

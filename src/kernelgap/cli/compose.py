@@ -74,7 +74,10 @@ def apply(config: DictConfig, override: str) -> None:
         while len(path) > 1 and path[0] in node and isinstance(node[path[0]], DictConfig):
             node = node[path.pop(0)]
         keys = [str(key) for key in node if key != "_target_"] + ["method", "experiment"] * (node is config)
-        raise KernelgapError(f"{parse(override).key_or_group} is not a known key. {choices(path[0], keys)}") from None
+        hint = "\nYour own table needs dataset=csv" * override.startswith(("dataset.path=", "dataset.x=", "dataset.y="))
+        raise KernelgapError(
+            f"{parse(override).key_or_group} is not a known key. {choices(path[0], keys)}{hint}"
+        ) from None
 
 
 def job_from(config: DictConfig, chosen: dict[str, Any], arguments: Sequence[str]) -> Job:

@@ -70,6 +70,8 @@ def check(jobs: Sequence[Job]) -> int:
         faults, rows = errors, []
     if not rows and all(isinstance(each, DataError) for each in faults):
         raise faults[0]
+    if any(job.config["device"] == "cuda" for job in jobs):  # each was checked against the whole card
+        return 1
     return max(1, cores() // threads_for(max(rows, default=0)))
 
 

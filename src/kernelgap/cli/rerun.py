@@ -51,7 +51,11 @@ def _overridden(
                 or ("method" in named and group != "dataset")
             ):
                 config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
-        chosen["method"] = now["method"]
+        if named - {"dataset"}:  # the method is another one now
+            chosen["method"] = now["method"]
+            config.tracking.tags = {
+                key: each for key, each in config.tracking.tags.items_ex(False) if key != "role"
+            } | dict(fresh.tracking.tags)
     OmegaConf.set_struct(config, True)
     for each in overrides:
         if parse(each).is_sweep_override():

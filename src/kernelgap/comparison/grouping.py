@@ -15,6 +15,7 @@ READING = (
     "split",
     "encoding",
     "sheet",
+    "skip_rows",
     "decimal",
     "date_format",
     "missing",
@@ -86,7 +87,8 @@ def group_runs(runs: pd.DataFrame) -> pd.DataFrame:
     drawn = (
         by_seed
         & (source.groupby(settings).transform("nunique") > 1)
-        & ~params.get("dataset.path", source.str[:0]).astype(bool)
+        & (_column(runs, "tags.kernelgap.seeded") == "true")
+        & (_column(params, "dataset.path") == "")
     )
     source = source.where(~drawn, "")
     fold = _column(params, "dataset.fold")

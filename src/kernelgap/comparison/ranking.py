@@ -111,6 +111,10 @@ def against_baseline(rankings: list[Ranking], baseline: str) -> pd.DataFrame:
 
     Ranks are taken over the datasets on which every method finished, so that skipping a hard one gains nothing.
     """
+    if len(metrics := {each.metric for each in rankings if len(each.paired)}) > 1:
+        raise KernelgapError(
+            f"These datasets are ranked by different metrics. Give --metric: {', '.join(sorted(metrics))}"
+        )
     methods = list(dict.fromkeys(name for each in rankings for name in each.paired))
     if baseline not in methods:
         raise KernelgapError(f"There is no ranked method {baseline!r}. {choices(baseline, methods)}")

@@ -36,12 +36,16 @@ NUMBER = rf"[-+{MINUS}]?(?:\d[\d.,]*(?:[{_GROUPS}]\d{{3}}[\d.,]*)*|[.,]\d+)(?:[e
 _TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}|\d{{4}}[-/]\d\d?|\d{{8}}T\d+.*"
-YEAR_LAST = rf"(?:\d\d?[-/.] ?)?\d\d?[-/.] ?\d{{4}}{_TIME}"
+YEAR_LAST = rf"\d\d?[-/.] ?\d\d?[-/.] ?\d{{4}}{_TIME}|\d\d?[-/]\d{{4}}"
 SHORT_YEAR = rf"\d\d?[-/.]\d\d?[-/.]\d\d{_TIME}|(?:\d\d?[- ])?{_MONTH}[- ]\d\d{_TIME}"
 NAMED_MONTH = (
     rf"(?:[a-z]+,? )?(?:\d\d?(?:st|nd|rd|th|\.)?[- /]?)?{_MONTH}[- /]?(?:\d\d?(?:st|nd|rd|th)?,? )?\d{{4}}{_TIME}"
     rf"|\d{{4}}[- /]{_MONTH}(?:[- /]\d\d?)?{_TIME}"
 )
+# These are dates too: read as numbers, they would jump at the end of every day, month or year.
+COMPACT = r"(1[89]|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?)?"
+DOTTED_MONTH = r"(0[1-9]|1[0-2])\.(1[89]|20)\d\d"
+ZONED = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?:?\d*)$"
 QUARTER = r"\d{4}[- ]?q[1-4]"
 DATE = re.compile("|".join([YEAR_FIRST, YEAR_LAST, SHORT_YEAR, NAMED_MONTH, QUARTER]), re.IGNORECASE)
 VALUE = re.compile(f"{NUMBER}|{DATE.pattern}", re.IGNORECASE)
@@ -88,7 +92,9 @@ def read_numbers(cells: pd.Series, name: str, decimal: str | None, missing: Iter
                 cells,
                 bad,
                 name,
-                "is infinite" if infinite else "is not a number. If it stands for no value, list it in dataset.missing",
+                "is infinite"
+                if infinite
+                else "is not a number. dataset.missing lists codes for no value, and dataset.date_format reads dates",
             )
         if not point.all() and not comma.all():
             refuse(
@@ -114,7 +120,8 @@ def read_numbers(cells: pd.Series, name: str, decimal: str | None, missing: Iter
         values = plain.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
     if np.isinf(values).any():
         refuse(cells, np.isinf(values), name, "is infinite")
-    return np.where(np.isin(values, [code for code in missing if not isinstance(code, str)]), np.nan, values)
+    codes = np.array([code for code in missing if not isinstance(code, str)], dtype=float)
+    return np.where(np.isin(values, [*codes, *codes.astype(np.float32)]), np.nan, values)
 
 
 def looks_like_dates(cells: pd.Series) -> bool:
@@ -123,12 +130,10 @@ def looks_like_dates(cells: pd.Series) -> bool:
     text = present(cells.dropna().head(1000)).dropna().str.removesuffix(".0")
     if not len(text):
         return False
-    # 20200131 and 202001 are dates: read as numbers, they would jump at the end of every month or year.
-    if (
-        text.str.fullmatch(r"(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?").all()
-        and text.str.len().nunique() == 1
-    ):
-        return len(text.iloc[0]) == 8 or text.str[:4].nunique() > 1
+    if text.str.fullmatch(COMPACT).all() and text.str.len().nunique() == 1:
+        return len(text.iloc[0]) > 6 or text.str[:4].nunique() > 1
+    if text.str.fullmatch(DOTTED_MONTH).all() and text.str.startswith("0").any():
+        return True
     return 2 * sum(bool(DATE.fullmatch(cell)) for cell in text) > len(text)
 
 
@@ -177,11 +182,12 @@ def read_dates(cells: pd.Series, name: str, date_format: str | None, missing: It
     else:
         text = present(cells, missing)
         if date_format is None:
-            dates = _guess_dates(
-                text.str.replace(r"^(\d{4})(\d\d)(\d\d)?(?:\.0)?$", r"\1-\2-\3", regex=True).str.removesuffix("-"), name
-            )
+            dates = _guess_dates(_spelled_out(text), name)
         else:
-            dates = _parse(text, date_format)
+            try:
+                dates = _parse(text, date_format)
+            except (ValueError, re.error) as error:
+                raise DataError(f"dataset.date_format={date_format} cannot be used: {error}") from None
             years = dates.dt.year
             if "%y" in date_format and years.max() > 2060 and years.min() < 1975:
                 refuse(
@@ -203,13 +209,29 @@ def read_dates(cells: pd.Series, name: str, date_format: str | None, missing: It
     return np.where(np.isnat(microseconds), np.nan, microseconds.astype(np.int64) / DAY)
 
 
+def _spelled_out(text: pd.Series) -> pd.Series:
+    """Dates that look like numbers, with their separators put in."""
+    text = text.str.removesuffix(".0").str.replace(r"^(\d\d)\.(\d{4})$", r"\2-\1", regex=True)
+    text = text.str.replace(r"^(\d{4})(\d\d)$", r"\1-\2", regex=True)
+    compact = text.str.fullmatch(r"\d{8}(?:\d\d){0,3}")
+    digits = text[compact].str.ljust(14, "0")
+    return text.mask(compact, digits.str[:8] + "T" + digits.str[8:])
+
+
+def has_zones(cells: pd.Series) -> bool:
+    return bool(present(cells.dropna().head(20)).str.contains(ZONED).any())
+
+
 def _guess_dates(text: pd.Series, name: str) -> pd.Series:
     def spelled(pattern: str) -> pd.Series:
         return text.str.fullmatch(f"(?:{pattern})", case=False)
 
     if (short := spelled(SHORT_YEAR)).any():
         refuse(text, short, name, "has a two-digit year. Name its spelling, as in \"dataset.date_format='%d/%m/%y'\"")
-    zoned = text.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d:?\d*)$")
+    zoned = text.str.contains(ZONED)
+    if zoned.any():  # pandas would read UTC+2 as POSIX does, two hours behind
+        text = text.str.replace(r" ?(?:UTC|GMT)([-+])(\d)((?::\d\d)?)$", r"\g<1>0\2\3", regex=True)
+        text = text.str.replace(r" ?(?:UTC|GMT)([-+])", r"\1", regex=True)
     if zoned.any() and (bare := ~zoned & text.notna()).any():
         refuse(text, bare, name, "has no time zone, where other rows have one")
     dates = _year_first(text.where(spelled(YEAR_FIRST + r"|\d{4}")))

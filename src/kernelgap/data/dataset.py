@@ -33,13 +33,17 @@ class Columns:
     y_err: str | None = None
     task: str | None = None
     tasks: tuple[str, ...] = ("",)  # the label of each task
+    zoned: bool = False  # whether the dates had time zones, and so are now in UTC
 
     def inputs(self, rows: Observations) -> pd.DataFrame:
         """The task and inputs of some rows, as the user knows them."""
         table = {self.task: np.array(self.tasks)[rows.task]} if self.task else {}
         return pd.DataFrame(
             table
-            | {name: as_dates(x) if date else x for name, date, x in zip(self.x, self.dates, rows.x.T, strict=True)}
+            | {
+                name: as_dates(x).tz_localize("UTC" if self.zoned else None) if date else x
+                for name, date, x in zip(self.x, self.dates, rows.x.T, strict=True)
+            }
         )
 
 

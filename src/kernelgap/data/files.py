@@ -34,6 +34,11 @@ def normal(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index of dates, or one with a name, is a column."""
+    return frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
+
+
 def _cells(line: str, separator: str) -> list[str]:
     if separator == r"\s{2,}":
         return re.split(separator, line.strip())
@@ -90,8 +95,8 @@ def _find_header(rows: dict[int, list[str]], comments: dict[int, list[str]], wan
 
     start = next((number for number in full if not is_names(number)), None)
     above = [number for number in full if start is None or number < start]
-    if named := [number for number in above if wanted and wanted <= set(map(normal, rows[number]))]:
-        above = named[-1:]
+    if named := [number for number in full if wanted and wanted <= set(map(normal, rows[number]))]:
+        above = named[:1]
     if above:
         # Of the rows of words just above the data, the first holds the names; one below it holds units.
         header = next(
@@ -114,6 +119,11 @@ def _find_header(rows: dict[int, list[str]], comments: dict[int, list[str]], wan
         start or 1,
     )
     first = min(first, start or first)
+    if (before := rows.get(first - 1)) and 1 < len(before) == len(rows.get(first, ())) - 1 and not _values(before):
+        raise DataError(
+            f"Row {first - 1} has {len(before)} names over {len(before) + 1} columns. "
+            f"Give dataset.skip_rows={first - 1}, and number the columns"
+        )
     commented = [
         row
         for number, row in comments.items()
@@ -126,7 +136,7 @@ def _are_units(row: list[str]) -> bool:
     """Cells such as "(mm)", "m/s", "degC" or "-", as agencies put under a header; not a rule of dashes either."""
     return all(
         re.fullmatch(
-            r"[(\[].*[)\]]|[-=+: ]*|.*[/%°^].*|[a-zA-Z]{1,3}|deg.*|UTC|days?|years?|ppm.?|met(er|re)s|y{2,4}.*",
+            r"[(\[].*[)\]]|[-=+: ]*|.*[/%°^].*|[a-zA-Z]{1,3}|\d+[sdn]|deg.*|UTC|days?|years?|ppm.?|met(er|re)s|y{2,4}.*",
             cell,
             re.IGNORECASE,
         )
@@ -176,6 +186,7 @@ def _read_text(text: str, wanted: set[str]) -> Sheet:
     not_a_label = r"(?![^ #%].*[,;|\t ].*\d)" if labelled else ""
     if "#" in body or "%" in body:
         body = re.sub(rf"(?m)^[ \t]*{COMMENT}{not_a_label}.*$", "", body)
+    spaced = separator.startswith(r"\s")
     if separator == r"\s{2,}":
         body, separator = re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+", "", body)), "\t"
     try:
@@ -196,7 +207,7 @@ def _read_text(text: str, wanted: set[str]) -> Sheet:
         )
         raise DataError(f"The rows do not form a table: {reason}") from None
     frame.index += first
-    if separator == SPACES and (short := (frame[0] != "") & (frame[(len(names) or width) - 1] == "")).any():
+    if spaced and (short := (frame[0] != "") & (frame[(len(names) or width) - 1] == "")).any():
         raise DataError(
             f"Row {short.idxmax()} has too few cells, and between spaces it is not clear which one is "
             "missing. Write NA in its place"
@@ -207,9 +218,9 @@ def _read_text(text: str, wanted: set[str]) -> Sheet:
     return Sheet(_tidy(frame, names), settled_decimal(sample) or usual)
 
 
-def _read_spreadsheet(path: Path, wanted: set[str], sheet: str | int) -> Sheet:
+def _read_spreadsheet(path: Path, wanted: set[str], sheet: str | int, skip_rows: int) -> Sheet:
     frame = pd.read_excel(path, sheet_name=sheet, header=None, dtype="str", keep_default_na=False).fillna("")
-    frame.index += 1
+    frame = frame.set_axis(frame.index + 1).loc[skip_rows + 1 :]
     frame = frame[~frame.iloc[:, :1].stack().str.match(COMMENT).to_numpy()] if frame.size else frame
     rows = {
         number: row
@@ -223,7 +234,11 @@ def _read_spreadsheet(path: Path, wanted: set[str], sheet: str | int) -> Sheet:
 
 
 def read_sheet(
-    path: str | Path, wanted: Iterable[str | int] = (), encoding: str = "utf-8-sig", sheet: str | int = 0
+    path: str | Path,
+    wanted: Iterable[str | int] = (),
+    encoding: str = "utf-8-sig",
+    sheet: str | int = 0,
+    skip_rows: int = 0,
 ) -> Sheet:
     """The cells of a text, Excel or Parquet file. Names in `wanted` help to tell the header from a title."""
     file, names = (
@@ -236,18 +251,18 @@ def read_sheet(
         raise DataError(f"{file} is past the limit of {MAX_CHARACTERS / 1e9:g} GB")
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
-            frame = pd.read_parquet(file)
-            frame = frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
+            frame = with_index(pd.read_parquet(file))
             return Sheet(frame.set_axis(frame.index + 1))
         if file.suffix.lower() in SPREADSHEETS:
-            return _read_spreadsheet(file, names, sheet)
+            return _read_spreadsheet(file, names, sheet, skip_rows)
         with fsspec.filesystem("file").open(str(file), "rt", compression="infer", encoding=encoding) as stream:
             text = stream.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise DataError(f"Unpacked, it is past the limit of {MAX_CHARACTERS / 1e9:g} GB")
         if "\0" in text[:1000]:
             raise UnicodeError
-        return _read_text(text, names)
+        skipped = re.sub(r"(?m)^.*$", "", text, count=skip_rows) if skip_rows > 0 else text  # rows keep their numbers
+        return _read_text(skipped, names)
     except UnicodeError:
         raise DataError(
             f"{file} is not {encoding.removesuffix('-sig')} text. "

@@ -45,6 +45,10 @@ class Holdout:
             raise SettingError(
                 f"fold must be between 0 and {self.folds - 1}, not {self.fold}; dataset.folds sets their number"
             )
+        if self.holdout not in ("gap", "end", "none"):
+            raise SettingError(f"holdout must be gap, end or none, not {self.holdout}")
+        if self.holdout == "none" and self.fold is not None:
+            raise SettingError("fold needs dataset.holdout=gap or end: with none, every fold would be the same")
         if self._bounded and self.fold is not None:
             raise SettingError("holdout_from and dataset.holdout_to cannot be combined with dataset.fold")
         if self._bounded and self.holdout == "gap" and None in (self.holdout_from, self.holdout_to):
@@ -83,8 +87,13 @@ class Holdout:
                 raise SettingError(f"{key} must be a number, like the column it cuts, not {value!r}")
             return value
         try:
-            return read_dates(pd.Series([value if isinstance(value, str) else f"{value:.0f}"]), key, None)[0]
-        except DataError:
+            text = value if isinstance(value, str) else f"{value:.0f}"
+            start = read_dates(pd.Series([text]), key, None)[0]
+            if key == "holdout_from" or ":" in text:
+                return start
+            period = pd.Period(text)  # a day, month or year is included to its end
+            return start + (period.end_time - period.start_time) / pd.Timedelta(days=1)
+        except ValueError:
             raise SettingError(
                 f"{key} must be a date such as 2020-12-31, like the column it cuts, not {value!r}"
             ) from None
@@ -111,6 +120,11 @@ class Holdout:
                         training, np.clip(round(self.id_size * len(training)), 1, len(training) - 1), replace=False
                     )
                 ] = ID
+            if not len(training):
+                raise DataError(
+                    f"The holdout leaves no training rows in a series of {len(at)}. "
+                    "Make it smaller, or give dataset.holdout=none or dataset.split"
+                )
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")
         return split

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kernelgap.data import cells
 from kernelgap.data.dataset import SPLITS, UNUSED, Columns, Dataset, digest
-from kernelgap.data.files import Sheet, normal, read_sheet
+from kernelgap.data.files import Sheet, normal, read_sheet, with_index
 from kernelgap.data.holdout import Holdout
 from kernelgap.errors import DataError, KernelgapError, SettingError, choices
 from kernelgap.observations import Array, Observations
@@ -23,6 +23,7 @@ class Spelling:
 
     encoding: str = "utf-8-sig"
     sheet: str | int = 0
+    skip_rows: int = 0
     decimal: Literal["point", "comma"] | None = None
     date_format: str | None = None
     missing: float | str | list[float | str] | None = None
@@ -38,7 +39,14 @@ class Table:
     @staticmethod
     def read(path: str, wanted: Sequence[Column | None], spelling: Spelling) -> "Table":
         return Table(
-            read_sheet(path, [each for each in wanted if each is not None], spelling.encoding, spelling.sheet), spelling
+            read_sheet(
+                path,
+                [each for each in wanted if each is not None],
+                spelling.encoding,
+                spelling.sheet,
+                spelling.skip_rows,
+            ),
+            spelling,
         )
 
     @property
@@ -81,6 +89,9 @@ class Table:
             alone or not text.str.fullmatch(r"[-+]?[\d.,]*(?:[eE][-+]?\d+)?").all()
         )
         return named or cells.looks_like_dates(self.cells(column))
+
+    def has_zones(self, inputs: Sequence[Column], dates: Sequence[bool]) -> bool:
+        return any(cells.has_zones(self.cells(each)) for each, date in zip(inputs, dates, strict=True) if date)
 
     def inputs(self, column: Column, dates: bool) -> Array:
         if dates:
@@ -163,6 +174,8 @@ def _dataset(
     holdout: Holdout,
     seed: int,
 ) -> Dataset:
+    if not isinstance(holdout, Holdout):
+        raise KernelgapError(f"holdout must be a Holdout, such as Holdout({holdout!r})")
     if table.sheet.frame.empty:
         raise DataError("The table has no rows of data")
     inputs, y = _choose(table, x, y, (y_err, task, split))
@@ -193,7 +206,13 @@ def _dataset(
         cut = holdout.cut(rows, rows.x[:, along], dates[along], seed)
     optional = (None if each is None else table.name(each) for each in (y_err, task))
     columns = Columns(
-        tuple(map(table.name, inputs)), table.name(y), dates, next(optional), next(optional), tuple(labels)
+        tuple(map(table.name, inputs)),
+        table.name(y),
+        dates,
+        next(optional),
+        next(optional),
+        tuple(labels),
+        table.has_zones(inputs, dates),
     )
     source = digest(*vars(rows).values(), cut if split is not None else np.empty(0))
     return Dataset(rows[cut != UNUSED], cut[cut != UNUSED], columns, source=source, dropped=int((~complete).sum()))
@@ -210,8 +229,7 @@ def from_frame(
     seed: int = 0,
 ) -> Dataset:
     """A DataFrame as a dataset. By default a block in the middle is held out."""
-    frame = frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
-    return _dataset(Table(Sheet(frame)), x, y, y_err, task, split, holdout, seed)
+    return _dataset(Table(Sheet(with_index(pd.DataFrame(frame)))), x, y, y_err, task, split, holdout, seed)
 
 
 def csv(

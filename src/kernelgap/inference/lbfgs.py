@@ -16,8 +16,8 @@ from kernelgap.progress import progress
 Loss: TypeAlias = Callable[[Tensor], Tensor]
 """Maps points (B, size) to losses (B,), in nats per training row. NaN marks a point that cannot be evaluated."""
 
-LOSS_TOLERANCE = 1e-8
-GRADIENT_TOLERANCE = 1e-5
+LOSS_TOLERANCE = 1e-9
+GRADIENT_TOLERANCE = 1e-6
 SAME_BASIN = 0.5
 
 

@@ -61,7 +61,8 @@ class Lengthscale(Inference):
             fixed["mean"] = process.tensor(process.level * (data.truth is None))[None, :, None]
         if "variance" in declared and not declared["variance"].held:
             known = data.truth.kernel.hyperparameters if data.truth else {}
-            start = known.get("variance", declared["variance"]).starts[:1, None]
+            true = [each.starts[0].sum() for each in known.values() if each.amplitude]
+            start = np.full((1, 1, 1), sum(true) or declared["variance"].starts[0, 0])
             fixed["variance"] = process.tensor(start.clip(*declared["variance"].bounds))
         return fixed
 

@@ -1,6 +1,7 @@
 """The free hyperparameters as one vector that does not depend on the data's units."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import torch
@@ -9,6 +10,10 @@ from torch import Tensor
 from kernelgap.hyperparameters import Hyperparameter, Values
 from kernelgap.models import Process
 from kernelgap.observations import Array
+
+LEAST_NOISE = 1e-10
+"""An inferred noise variance is at least this share of the signal's. Data without noise would otherwise
+draw the fit to the edge of what float64 can factorise, where one more row makes the Gram matrix singular."""
 
 
 class Space:
@@ -25,6 +30,8 @@ class Space:
             for name, each in process.hyperparameters.items()
             if name not in self.fixed and each.role != "latent"
         }
+        inferred_noise = "noise_std" in self.free and not self.free["noise_std"].by_user
+        self._amplitudes = [name for name, each in process.hyperparameters.items() if each.amplitude and inferred_noise]
         self.sizes = [each.size for each in self.free.values()]
         self.names = np.repeat(list(self.free), self.sizes)
         self.size = len(self.names)
@@ -57,7 +64,11 @@ class Space:
         origin, step, positive = self._affine
         warped = origin.addcmul(u[:, None], step)
         natural = warped.exp() if self._positive.all() else torch.lerp(warped, (warped * positive).exp(), positive)
-        return self.fixed | dict(zip(self.free, natural.split(self.sizes, -1) if self.free else (), strict=True))
+        values = self.fixed | dict(zip(self.free, natural.split(self.sizes, -1) if self.free else (), strict=True))
+        if self._amplitudes:
+            signal = reduce(torch.add, (values[name].sum(-1, keepdim=True) for name in self._amplitudes))
+            values["noise_std"] = values["noise_std"].square().add(signal, alpha=LEAST_NOISE).sqrt()
+        return values
 
     def log_prior(self, u: Tensor) -> Tensor:
         """Up to a constant, inside the bounds."""

@@ -74,7 +74,7 @@ class FKL(FeatureKernel):
         # One series can show sharp peaks. A product of such spectra would swing by far too much.
         std, width = (3.5, 0.25) if scales.dims == 1 else (1.0, 1.0)
         declared = {
-            "level": Hyperparameter.scale(scales.y_std**2, [1], (1e-4, 1), (1e-14, 1e4), spread=3.0),
+            "level": replace(Hyperparameter.scale(scales.y_std**2, [1], (1e-4, 1), (1e-14, 1e4), 3.0), amplitude=True),
             "slope": Hyperparameter.normal(3 * each, 2.0, 2.0, limit=8),
             "curvature": Hyperparameter.scale(each, [1], (0.1, 10), (1e-3, 100), spread=2.0),
             # Small steps in these two, since each moves the whole of g.
@@ -95,7 +95,7 @@ class FKL(FeatureKernel):
         """Centred on the variance at which the peak's typical slope is that of a line through the data."""
         rises = [np.linalg.lstsq((each.x - each.x.mean()) / scales.span, each.y)[0] for each in scales.series]
         variance = (np.mean(np.square(rises)) + 1e-6 * scales.y_std**2) / (2 * (math.pi * TREND_WIDTH) ** 2)
-        return Hyperparameter.scale(variance, [1], (1, 1), (1e-4, 1e4), spread=1.0)
+        return replace(Hyperparameter.scale(variance, [1], (1, 1), (1e-4, 1e4), spread=1.0), amplitude=True)
 
     def _started_at_periodogram(
         self, scales: Scales, power: Array, declared: dict[str, Hyperparameter]

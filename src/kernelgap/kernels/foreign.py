@@ -1,6 +1,7 @@
 """Any GPyTorch kernel as one of ours."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,14 @@ from kernelgap.kernels.stationary import TINY, differences
 from kernelgap.observations import Scales
 
 AMPLITUDES = ("variance", "outputscale", "mixture_weights")
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """A kernel that draws random features, when made or first used, must draw the same ones when reloaded."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _exact_distance(
@@ -75,7 +84,8 @@ class Foreign(Kernel):
             for name, each in declared.items()
         }
         x = torch.tensor(scales.train.x[:: 1 + len(scales.train) // 64])
-        factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
+        with repeatable():
+            factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
         for name, each in declared.items():
             if name.rpartition(".")[2] in AMPLITUDES:
                 declared[name] = replace(
@@ -101,7 +111,7 @@ class Foreign(Kernel):
             module = self.wrapped[0].get_submodule(owner)
             hyperparameter = Hyperparameter.scale(initial, [1.0], (0.03, 30), (1e-6, 1e6))
             if leaf in AMPLITUDES:
-                hyperparameter = Hyperparameter.scale(np.ones(len(initial)), [1.0], (1e-2, 1e4), (1e-8, 1e8))
+                hyperparameter = variances(np.ones(len(initial)))
             elif leaf in ("lengthscale", "period_length"):
                 rule = (
                     periods if leaf == "period_length" else shapes if hasattr(module, "period_length") else lengthscales

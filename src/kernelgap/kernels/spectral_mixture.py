@@ -49,7 +49,7 @@ class SpectralMixture(Kernel):
         width = Hyperparameter.scale(resolution, START_WIDTHS, (0.01, 10), (1e-4, 1e4))
         # The kernel is even in each frequency, so the optimiser may cross zero.
         return {
-            "weight": replace(weight, starts=share.mean(1).clip(1e-4, 1)[None] * scales.y_std**2),
+            "weight": replace(weight, starts=share.mean(1).clip(1e-4, 1)[None] * scales.y_std**2, amplitude=True),
             "frequency": Hyperparameter(
                 frequency.reshape(1, -1).clip(*band),
                 band,

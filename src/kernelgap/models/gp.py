@@ -41,7 +41,7 @@ class GP:
         """A mean without bounds or a prior is left out: it is solved for, or integrated out, exactly."""
         noise = Hyperparameter.scale(scales.y_std, (0.1, 0.3, 0.03), (0.01, 1.2), (1e-5, 10), spread=1.5)
         if self.noise_std == 0:
-            declared = {"noise_std": replace(noise, starts=np.zeros((1, 1)), held=True)}
+            declared = {"noise_std": replace(noise, starts=np.zeros((1, 1)), held=True, by_user=True)}
         else:
             declared = {"noise_std": noise.given("noise_std", self.noise_std)}
         if self.mean is not None and not isinstance(self.mean, str):
@@ -70,7 +70,7 @@ class Interpolator(GP):
         scatter = (train.y - repeats.transform("mean")).pow(2).sum() / max(len(train) - repeats.ngroups, 1)
         declared = super().declare(scales, y_mean)
         noise = max(math.sqrt(scatter), 1e-4 * scales.y_std)
-        return declared | {"noise_std": declared["noise_std"].given("noise_std", noise)}
+        return declared | {"noise_std": replace(declared["noise_std"], starts=np.array([[noise]]), held=True)}
 
 
 def refuse_latent(kernel: Kernel, model: str) -> None:

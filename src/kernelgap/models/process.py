@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernelgap.hyperparameters import Hyperparameter, Inferred, Values
+from kernelgap.hyperparameters import Hyperparameter, Values
 from kernelgap.kernels import Kernel
 from kernelgap.models.gp import GP, log_density
 from kernelgap.observations import Array, Observations, Scales
@@ -20,6 +20,7 @@ from kernelgap.solvers import CACHE_SIZE, Solver, Terms, check_size, choose
 MAX_GROUP_TASKS = 128
 MAX_GROUP_NUMBERS = 2 * 10**7
 MIN_ROWS_FOR_A_SCALE = 3
+ROUNDING = 1e-13  # a constant series scatters about its computed mean by less than this
 
 
 def batch_size(values: Values) -> int:
@@ -65,29 +66,24 @@ class Process:
         device: torch.device | None = None,
     ) -> Process:
         """`reach` holds further inputs at which the process must be valid."""
-        counts = np.bincount(train.task)
+        counts, device = np.bincount(train.task), device or torch.device("cpu")
         level = np.bincount(train.task, train.y) / counts
         centred = train.y - level[train.task]
         std = np.sqrt(np.bincount(train.task, centred**2) / counts)
-        usable = (counts >= MIN_ROWS_FOR_A_SCALE) & (std > 0)
-        # A held variance or noise is in the data's units, so then the tasks keep theirs.
-        settings = [
-            model.noise_std,
-            *(
-                value
-                for module in kernel.modules()
-                for name, value in getattr(module, "settings", {}).items()
-                if name.endswith(("variance", "outputscale", "level", "weight")) and name != "bias_variance"
-            ),
-        ]
-        scale = np.ones_like(level)
-        if usable.sum() > 1 and all(each is None or isinstance(each, Inferred) for each in settings):
-            scale[usable] = std[usable] / np.exp(np.log(std[usable]).mean())
-        scales = Scales.of(replace(train, y=centred / scale[train.task]), reach)
-        device = device or torch.device("cpu")
-        adapted = model.transform(kernel, seed).adapted(scales).to(device)
-        hyperparameters = adapted.hyperparameters | model.declare(scales, float(train.y.mean()))
-        return Process(adapted, model, scales, train, level, scale, hyperparameters, device)
+        varies = std > ROUNDING * np.abs(level)
+
+        def scaled_by(scale: Array) -> Process:
+            scales = Scales.of(replace(train, y=centred * (varies / scale)[train.task]), reach)
+            adapted = model.transform(kernel, seed).adapted(scales).to(device)
+            hyperparameters = adapted.hyperparameters | model.declare(scales, float(train.y.mean()))
+            return Process(adapted, model, scales, train, level, scale, hyperparameters, device)
+
+        process, usable = scaled_by(np.ones_like(level)), varies & (counts >= MIN_ROWS_FOR_A_SCALE)
+        # What the user says of a variance or the noise is in the data's units, so then the tasks keep theirs.
+        in_units = [each for name, each in process.hyperparameters.items() if each.amplitude or name == "noise_std"]
+        if usable.sum() < 2 or any(each.by_user for each in in_units):
+            return process
+        return scaled_by(np.where(usable, std / np.exp(np.log(std[usable]).mean()), 1.0))
 
     def on(self, rows: Observations) -> Process:
         return replace(self, rows=rows)

@@ -118,7 +118,16 @@ def log_scale(axes: Axes, which: str) -> None:
 class _Decades(LogLocator):
     def tick_values(self, vmin: float, vmax: float) -> np.ndarray:  # type: ignore[override]
         decades = np.log10(vmax / vmin)
-        self.set_params(subs=(1,) if decades > 2.2 else (1, 3) if decades > 1.4 else (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 5, 7), numticks=8)
+        self.set_params(
+            subs=(1,)
+            if decades > 2.2
+            else (1, 3)
+            if decades > 1.4
+            else (1, 2, 5)
+            if decades > 0.8
+            else (1, 1.5, 2, 3, 5, 7),
+            numticks=8,
+        )
         return np.asarray(super().tick_values(vmin, vmax))
 
 

@@ -67,7 +67,9 @@ def check_size(solver: type[Solver], kernel: Kernel, rows: int, device: torch.de
         limit, numbers = MAX_FEATURE_CELLS // kernel.feature_count, 4 * rows * kernel.feature_count
     else:
         limit, numbers = MAX_DENSE_ROWS, 4 * rows**2
-    advice = "On one input, kernel=matern12, matern32 and matern52 take 10 million rows, and model=dct one million"
+    advice = (
+        "On one input and device=cpu, kernel=matern12, matern32 and matern52 take 10 million rows; model=dct, 1 million"
+    )
     if rows > limit:
         raise DataError(f"A series of {rows:,} rows is past the limit of {limit:,} for this kernel's solver. {advice}")
     if numbers > 10**6 and 8 * numbers > (free := free_memory(device)):

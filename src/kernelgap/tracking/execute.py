@@ -26,7 +26,8 @@ def describe(error: BaseException) -> str:
     """One line. An error that is not ours says where it was raised."""
     if isinstance(error, KernelgapError):
         return redact_text(str(error))
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((each for each in reversed(frames) if "site-packages" not in each.filename), frames[-1])
     message = str(error).strip().partition("\n")[0]
     return redact_text(f"{type(error).__name__}: {message} ({frame.filename}, line {frame.lineno})")
 

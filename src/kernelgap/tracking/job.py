@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from kernelgap.errors import KernelgapError, choices
-from kernelgap.tracking.secrets import redact, redact_text
+from kernelgap.tracking.secrets import redact, redact_override
 
 GROUPS = ("dataset", "kernel", "model", "inference")
 MAX_PARAM_LENGTH = 6000
@@ -47,7 +47,7 @@ class Job:
 
     @property
     def command(self) -> str:
-        return shlex.join(["kernelgap", *map(redact_text, self.arguments)])
+        return shlex.join(["kernelgap", *(redact_override(each, self.config) for each in self.arguments)])
 
     @property
     def tracking(self) -> dict[str, Any]:

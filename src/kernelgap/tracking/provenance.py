@@ -1,10 +1,14 @@
 """What a run depended on: code, libraries and data."""
 
+import ast
 import hashlib
 import inspect
 import json
 import platform
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib import util
 from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,6 +18,7 @@ from kernelgap.data import Dataset
 
 LIBRARIES = ("kernelgap", "torch", "gpytorch", "numpy", "scipy", "pandas", "numba", "hydra-core", "mlflow")
 PACKAGE = Path(__file__).parents[1]
+STANDARD_LIBRARY = Path(inspect.__file__).resolve().parent
 
 
 def _hash(*parts: bytes) -> str:
@@ -25,25 +30,29 @@ def versions() -> dict[str, str]:
     return {"version.python": platform.python_version()} | {f"version.{name}": version(name) for name in LIBRARIES}
 
 
-def _is_installed(file: Path) -> bool:
-    return (
-        any(file.is_relative_to(each) for each in (PACKAGE, Path(inspect.getfile(inspect)).parent))
-        or "site-packages" in file.parts
-    )
+def _imported(file: Path, package: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield (base := util.resolve_name("." * node.level + (node.module or ""), package))
+            yield from (f"{base}.{each.name}" for each in node.names)
 
 
 @cache
 def user_files(target: str) -> tuple[Path, ...]:
-    """The module of a user's `_target_`, and the user's own modules that it imports from, directly or not."""
+    """The module of a user's `_target_`, and the user's own modules that it imports, directly or not."""
+    first = getattr(resolve_name(target), "__module__", "")
     found: set[Path] = set()
-    waiting = [inspect.getmodule(resolve_name(target))]
+    waiting = [] if first.startswith(("kernelgap.", "gpytorch.")) else [first]
     while waiting:
-        module = waiting.pop()
-        file = Path(getattr(module, "__file__", None) or PACKAGE).resolve()
-        own = not found and not target.startswith(("kernelgap.", "gpytorch."))
-        if file not in found and file.is_file() and (own or not _is_installed(file)):
-            found.add(file)
-            waiting += map(inspect.getmodule, vars(module).values())
+        with suppress(ImportError, ValueError, AttributeError):  # a name inside a module is no module
+            spec = util.find_spec(name := waiting.pop())
+            if spec and (file := Path(spec.origin or "").resolve()).suffix == ".py" and file not in found:
+                installed = "site-packages" in file.parts or any(map(file.is_relative_to, (PACKAGE, STANDARD_LIBRARY)))
+                if not installed or name.partition(".")[0] == first.partition(".")[0]:
+                    found.add(file)
+                    waiting += _imported(file, spec.parent or "")
     return tuple(sorted(found))
 
 
@@ -65,6 +74,9 @@ def tags(config: Config, data: Dataset) -> dict[str, str]:
         "kernelgap.code": code,
         "kernelgap.data": data.hash,
         "kernelgap.source": data.source,
+        "kernelgap.seeded": str(
+            "seed" in inspect.signature(resolve_name(config["dataset"]["_target_"])).parameters
+        ).lower(),
         "kernelgap.test_rows": data.test_hash,
         "kernelgap.fingerprint": _hash(settings.encode(), code.encode(), data.hash.encode()),
     }

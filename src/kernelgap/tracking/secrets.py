@@ -8,13 +8,15 @@ from typing import Any
 
 HIDDEN = "***"
 WORDS = r"passw(?:or)?d|passphrase|secret|token|credential|api_?key|access_?key|private_?key|signature"
-SECRET_NAME = re.compile(rf"{WORDS}|(?:^|_)(?:pass|pw|sig|auth)$|_key$", re.IGNORECASE)
+SECRET_KEY = re.compile(rf"(?:{WORDS}|aws_?key)s?$", re.IGNORECASE)
+SECRET_IF_TEXT = re.compile(r"(?:^|_)(?:pass|pw|auth)$", re.IGNORECASE)  # low_pass=0.3 is no secret
+SECRET_VARIABLE = re.compile(rf"{WORDS}|{SECRET_IF_TEXT.pattern}|_key$", re.IGNORECASE)
 MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text
 
 
 @cache
 def _in_environment() -> list[str]:
-    values = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
+    values = (value for name, value in os.environ.items() if SECRET_VARIABLE.search(name))
     return sorted((value for value in values if len(value) >= MIN_SECRET_LENGTH), key=len, reverse=True)
 
 
@@ -28,11 +30,25 @@ def redact_text(text: str) -> str:
     return text
 
 
+def _is_secret(key: str, value: Any) -> bool:
+    return value is not None and bool(SECRET_KEY.search(key) or (isinstance(value, str) and SECRET_IF_TEXT.search(key)))
+
+
+def redact_override(override: str, config: Any) -> str:
+    """An override without its value, if that is or holds a secret."""
+    key, _, text = override.partition("=")
+    node = config
+    for name in key.lstrip("+~").split("."):
+        node = node.get(name) if isinstance(node, Mapping) else None
+    secret = _is_secret(name, node) or (text.startswith("{") and redact(node) != node)
+    return f"{key}={HIDDEN}" if secret else redact_text(override)
+
+
 def redact(value: Any, key: str = "") -> Any:
     """A copy of a configuration without URLs' passwords, secret keys' values, or secret variables' values."""
     if isinstance(value, Mapping):
         return {name: redact(each, str(name)) for name, each in value.items()}
-    if value is not None and SECRET_NAME.search(key):
+    if _is_secret(key, value):
         return HIDDEN
     if isinstance(value, list):
         return [redact(each) for each in value]
