@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from gpytorch.kernels import ConstantKernel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -15,7 +16,7 @@ from helpers import wave
 from kernelgap import KernelgapError, fit, score
 from kernelgap.data import Dataset, gap
 from kernelgap.inference import Bayes, Lengthscale, Optimize
-from kernelgap.kernels import FKL, RBF, ArcCosine, Matern, Periodic, SpectralMixture
+from kernelgap.kernels import FKL, RBF, ArcCosine, Foreign, Matern, Periodic, Product, SpectralMixture
 from kernelgap.metrics import score_settings, score_tasks, true_posterior
 from kernelgap.models import DCT, GP, StudentT
 from kernelgap.observations import Observations
@@ -140,8 +141,9 @@ def in_other_units(data, x_scale, x_shift, y_scale, y_shift):
         (Matern(), GP(), Optimize()),
         (RBF(), GP("linear"), Lengthscale(20)),
         (ArcCosine(), GP(), Optimize()),
-        (Periodic(), StudentT(), Optimize()),
+        (Periodic(lengthscale=1.0), StudentT(), Optimize()),  # left free, it trades off against a long period
         (SpectralMixture(1), GP(), Optimize()),
+        (Product(a=RBF(), b=Foreign(ConstantKernel().requires_grad_(False))), GP(), Optimize()),
         (Matern(1.5), DCT(nodes=40), Optimize()),
         (RBF(), GP(), Bayes(samples=20)),
         (FKL(), GP(), Bayes(iterations=16)),

@@ -7,6 +7,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -24,42 +25,43 @@ def empty() -> Iterator[Path]:
         yield Path(folder)
 
 
-def fresh(*words: object) -> tuple[Measurement, pd.DataFrame]:
-    """The measurement, and each run's training NLML."""
+def fresh(*words: object) -> Measurement:
     with empty() as folder:
-        measured = command(words, folder)
-        with closing(sqlite3.connect(folder / "mlruns" / "mlflow.db")) as store:
-            return measured, pd.read_sql("SELECT value FROM latest_metrics WHERE key = 'nlml_train'", store)["value"]
+        return command(words, folder)
 
 
-def plain(options: Namespace, *words: object) -> tuple[Measurement | None, pd.DataFrame | None]:
-    return (
-        fresh(sys.executable, options.baselines.resolve() / "plain_sweep.py", *words)
-        if options.baselines
-        else (None, None)
-    )
+def _baseline(options: Namespace) -> list[object]:
+    return [sys.executable, options.baselines.resolve() / "plain_sweep.py"]
 
 
 def one_run(options: Namespace) -> Iterator[str]:
     yield row("`--help`", command(["kernelgap", "--help"]))
-    theirs = plain(options)[0]
+    theirs = options.baselines and fresh(*_baseline(options))
     yield row(
         "one run, the baseline's settings",
-        fresh("kernelgap", "kernel=rbf", "inference=lengthscale")[0],
+        fresh("kernelgap", "kernel=rbf", "inference=lengthscale"),
         "plain_sweep.py",
         theirs,
     )
-    yield row("one run, our defaults", fresh("kernelgap")[0], "plain_sweep.py", theirs)
+    yield row("one run, our defaults", fresh("kernelgap"), "plain_sweep.py", theirs)
+
+
+def _swept(program: list[object], *words: str) -> Measurement:
+    """An untimed run makes the store, which the baseline's parallel jobs would corrupt. The answer is the mean NLML."""
+    with empty() as folder:
+        command(program, folder)
+        measured = command([*program, "-m", KERNELS, *words], folder)
+        with closing(sqlite3.connect(folder / "mlruns" / "mlflow.db")) as store:
+            (mean,) = store.execute("SELECT avg(value) FROM latest_metrics WHERE key = 'nlml_train'").fetchone()
+    return replace(measured, answer=mean)
 
 
 def _sweep(options: Namespace, inference: str, seeds: int, ours: str, theirs: str) -> str:
     """The baseline draws other data from a seed, so the NLMLs agree only as means over draws."""
-    words = ("-m", f"seed=range({seeds})", KERNELS, f"inference={inference}")
-    mine, my_nlml = fresh("kernelgap", *words, f"hydra/launcher={ours}")
-    other, other_nlml = plain(options, *words, f"hydra/launcher={theirs}")
-    check = (
-        "" if other_nlml is None else f"mean NLML {my_nlml.mean():.2f} against {other_nlml.mean():.2f}, on other draws"
-    )
+    words = (f"seed=range({seeds})", f"inference={inference}")
+    mine = _swept(["kernelgap"], *words, f"hydra/launcher={ours}")
+    other = options.baselines and _swept(_baseline(options), *words, f"hydra/launcher={theirs}")
+    check = f"mean NLML {mine.answer:.2f} against {other.answer:.2f}, on other draws" if other else ""
     return row(f"{5 * seeds} runs, `{inference}`, {ours} launcher", mine, f"plain_sweep.py, {theirs}", other, check)
 
 
@@ -85,7 +87,7 @@ def long_sweep(options: Namespace) -> Iterator[str]:
     for seeds in (200, 2000):
         measured = fresh(
             "kernelgap", "-m", f"seed=range({seeds})", "kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1"
-        )[0]
+        )
         yield row(
             f"{seeds:,} runs with nothing to fit", measured, check=f"{1000 * measured.seconds / seeds:.0f} ms each"
         )
@@ -150,7 +152,7 @@ def precipitation(options: Namespace) -> Iterator[str]:
     for device in ("cpu", "cuda")[: 1 + torch.cuda.is_available()]:
         mine = fresh(
             "kernelgap", *table, "dataset.holdout=end", "dataset.holdout_from=293", "kernel=fkl", f"device={device}"
-        )[0]
+        )
         check = ", ".join(" ".join(each) for each in re.findall(r"(rmse_ood|diag_nlml_ood) +(\S{1,5})", mine.answer))
         yield row(f"`fkl`, {count} stations, {device}", mine, "plain_fkl.py's schedule", theirs, check)
 

@@ -55,7 +55,7 @@ class Hyperparameter:
     amplitude: bool = False  # a variance of the signal, in squared units of y
     held: bool = False
     by_user: bool = False  # held, bounded or given a prior in the configuration
-    unit: float | Array = 1.0  # what a grid search counts in
+    unit: float | Array = 1.0  # its natural size, which a grid search counts in
 
     @staticmethod
     def scale(

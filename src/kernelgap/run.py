@@ -10,7 +10,7 @@ from kernelgap import plots, stored
 from kernelgap.build import Config, Experiment
 from kernelgap.data.dataset import SPLITS, Dataset
 from kernelgap.data.writing import as_csv, beside
-from kernelgap.fitting import infer, prepare
+from kernelgap.fitting import infer
 from kernelgap.metrics import score, score_tasks
 from kernelgap.posterior import Posterior
 from kernelgap.resources import threads
@@ -26,13 +26,11 @@ class Result:
 
 
 def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Result:
-    process, inference = prepare(
-        data, experiment.kernel, experiment.model, experiment.inference, experiment.seed, experiment.device
-    )
+    process = experiment.prepare(data)
     for solver, _ in process.plan:
         solver.compile(process.kernel)
     started = time.perf_counter()
-    posterior = infer(process, inference, data, experiment.seed)
+    posterior = infer(process, experiment.inference, data, experiment.seed)
     seconds = time.perf_counter() - started
     with threads(posterior.process.longest):
         metrics = score(posterior, data) | posterior.diagnostics | {"seconds.fit": seconds}

@@ -1,13 +1,15 @@
 """Predictions from a stored model, for a table of new rows."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kernelgap.data import Columns, Spelling, cells
+from kernelgap.data import Columns, Spelling
+from kernelgap.data.cells import refuse
 from kernelgap.data.files import Sheet
 from kernelgap.data.table import Column, Table
 from kernelgap.data.writing import beside
@@ -21,23 +23,19 @@ MAX_DRAWN_NUMBERS = 5 * 10**7
 
 
 def read_query(model: StoredModel, path: str, **spelling: Any) -> Table:
-    """The training file's codes for missing values still hold, and its other spellings unless they are given."""
-    trained: dict[str, Any] = {
-        each.name: model.config["dataset"][each.name]
-        for each in fields(Spelling)
-        if model.config["dataset"].get(each.name) is not None
-    }
-    attempts = [Spelling(**trained | spelling), Spelling(missing=trained.get("missing"), **spelling)]
-    for attempt in attempts:
-        try:
-            table = Table.read(path, model.columns.x, attempt)
-            _rows(model, table)
-        except DataError:
-            if attempt is attempts[-1]:
-                raise
-        else:
-            break
-    return table
+    """The file may be written as the training file was, or plainly. Its codes for missing values hold either way."""
+
+    def read(how: Spelling) -> Table:
+        _rows(model, table := Table.read(path, model.columns.x, how))
+        return table
+
+    keys = model.config["dataset"]
+    trained = Spelling(**{each.name: keys[each.name] for each in fields(Spelling) if each.name in keys} | spelling)
+    # Rows are skipped only if the file cannot be read whole, or they might be rows to predict at.
+    for skipped in dict.fromkeys([0, trained.skip_rows]):
+        with suppress(DataError):
+            return read(replace(trained, skip_rows=skipped))
+    return read(Spelling(missing=trained.missing, **spelling))
 
 
 def _inputs(model: StoredModel, table: Table) -> list[Column]:
@@ -64,13 +62,12 @@ def _rows(model: StoredModel, table: Table) -> Observations:
     if columns.task:
         labels = table.labels(columns.task, complete)
         task = pd.Index(columns.tasks).get_indexer(labels)
-        if (unknown := (task < 0) & complete).any():
-            cells.refuse(
-                labels,
-                unknown,
-                columns.task,
-                f"is no task that the model was trained on. It knows: {', '.join(columns.tasks[:20])}",
-            )
+        refuse(
+            labels,
+            (task < 0) & complete,
+            columns.task,
+            f"is no task that the model was trained on. It knows: {', '.join(columns.tasks[:20])}",
+        )
     if columns.y_err and table.matches(columns.y_err):
         y_err = np.nan_to_num(table.errors(columns.y_err, complete & ~np.isnan(table.numbers(columns.y_err))))
     return Observations.of(x, None, y_err, task)

@@ -144,6 +144,13 @@ def test_fill_and_seeded_draws(kernelgap, table):
     np.testing.assert_allclose(filled.filter(like="sample_")[holes].std(axis=1), filled["std"][holes], rtol=0.15)
 
 
+def test_rows_skipped_in_the_training_file_are_not_skipped_in_a_query(kernelgap, folder, table):
+    (folder / "t.csv").write_text("latitude,longitude\n51.5,0.1\n" + table.to_csv(index=False))
+    run_id = kernelgap(*TABLE, "kernel=rbf", "dataset.skip_rows=2").run_id
+    table["date"].to_csv("new.csv", index=False)
+    assert [len(kernelgap("predict", run_id, name).out.splitlines()) for name in ("t.csv", "new.csv")] == [61, 61]
+
+
 def test_times_need_a_zone_if_the_training_times_had_one(kernelgap, folder, table):
     table.assign(date=table["date"].dt.tz_localize("Asia/Tokyo")).to_csv("t.csv", index=False)
     run_id = kernelgap(*TABLE, "kernel=rbf").run_id

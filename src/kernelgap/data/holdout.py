@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from kernelgap.data.cells import read_dates
 from kernelgap.data.dataset import ID, OOD, TRAIN, UNUSED
+from kernelgap.data.dates import read_dates
 from kernelgap.errors import DataError, SettingError
 from kernelgap.observations import Array, Observations
 

@@ -7,10 +7,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from kernelgap.data import cells
+from kernelgap.data.cells import present, refuse
 from kernelgap.data.dataset import SPLITS, UNUSED, Columns, Dataset, digest
-from kernelgap.data.files import Sheet, normal, read_sheet, with_index
+from kernelgap.data.dates import has_zones, looks_like_dates, read_dates
+from kernelgap.data.files import Sheet, read_sheet, with_index
 from kernelgap.data.holdout import Holdout
+from kernelgap.data.layout import normal
+from kernelgap.data.numbers import read_numbers
 from kernelgap.errors import DataError, KernelgapError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
@@ -78,38 +81,39 @@ class Table:
 
     def numbers(self, column: Column) -> Array:
         given = {"point": ".", "comma": ",", None: None}[self.spelling.decimal]
-        return cells.read_numbers(self.cells(column), self.name(column), given or self.sheet.decimal, self._missing)
+        return read_numbers(self.cells(column), self.name(column), given or self.sheet.decimal, self._missing)
 
     def holds_dates(self, column: Column, alone: bool) -> bool:
         """A date format applies to a lone input, however that looks, unless it is "none"."""
         if self.spelling.date_format == "none":
             return False
-        text = cells.present(self.cells(column).head(20), self._missing).dropna()
+        text = present(self.cells(column).head(20), self._missing).dropna()
         named = self.spelling.date_format is not None and (
             alone or not text.str.fullmatch(r"[-+]?[\d.,]*(?:[eE][-+]?\d+)?").all()
         )
-        return named or cells.looks_like_dates(self.cells(column))
+        return named or looks_like_dates(self.cells(column))
 
     def has_zones(self, inputs: Sequence[Column], dates: Sequence[bool]) -> bool:
-        return any(cells.has_zones(self.cells(each)) for each, date in zip(inputs, dates, strict=True) if date)
+        return any(has_zones(self.cells(each)) for each, date in zip(inputs, dates, strict=True) if date)
 
     def inputs(self, column: Column, dates: bool) -> Array:
         if dates:
-            return cells.read_dates(self.cells(column), self.name(column), self.spelling.date_format, self._missing)
+            return read_dates(self.cells(column), self.name(column), self.spelling.date_format, self._missing)
         return self.numbers(column)
 
     def labels(self, column: Column, needed: Array) -> pd.Series:
         text = self.cells(column).astype("str").str.replace("\N{NO-BREAK SPACE}", " ").str.strip().fillna("")
-        if (blank := (text == "").to_numpy() & needed).any():
-            cells.refuse(text, blank, self.name(column), "is empty, and every row needs a label here")
+        refuse(text, (text == "").to_numpy() & needed, self.name(column), "is empty, and every row needs a label here")
         return text
 
     def errors(self, column: Column, needed: Array) -> Array:
         values = self.numbers(column)
-        if (bad := ~(values >= 0) & needed).any():
-            cells.refuse(
-                self.cells(column), bad, self.name(column), "is no standard deviation, which must be zero or more"
-            )
+        refuse(
+            self.cells(column),
+            ~(values >= 0) & needed,
+            self.name(column),
+            "is no standard deviation, which must be zero or more",
+        )
         return values
 
 
@@ -157,8 +161,7 @@ def _choose(
 def _labelled_split(table: Table, column: Column, complete: Array) -> Array:
     labels = table.labels(column, complete)[complete]
     split = pd.Index(SPLITS).get_indexer(labels.str.lower())
-    if (split < 0).any():
-        cells.refuse(labels, split < 0, table.name(column), f"is no split. Choose from: {', '.join(SPLITS)}")
+    refuse(labels, split < 0, table.name(column), f"is no split. Choose from: {', '.join(SPLITS)}")
     if not (split == 0).any():
         raise DataError(f"Column {table.name(column)!r} has no row marked train")
     return split

@@ -1,7 +1,6 @@
 """The free hyperparameters as one vector that does not depend on the data's units."""
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 import torch
@@ -31,7 +30,12 @@ class Space:
             if name not in self.fixed and each.role != "latent"
         }
         inferred_noise = "noise_std" in self.free and not self.free["noise_std"].by_user
-        self._amplitudes = [name for name, each in process.hyperparameters.items() if each.amplitude and inferred_noise]
+        # A factor of a product has other units than y squared, so each amplitude counts in its own.
+        self._amplitudes = {
+            name: LEAST_NOISE * process.scales.y_std**2 / float(np.mean(each.unit))
+            for name, each in process.hyperparameters.items()
+            if each.amplitude and inferred_noise
+        }
         self.sizes = [each.size for each in self.free.values()]
         self.names = np.repeat(list(self.free), self.sizes)
         self.size = len(self.names)
@@ -66,8 +70,10 @@ class Space:
         natural = warped.exp() if self._positive.all() else torch.lerp(warped, (warped * positive).exp(), positive)
         values = self.fixed | dict(zip(self.free, natural.split(self.sizes, -1) if self.free else (), strict=True))
         if self._amplitudes:
-            signal = reduce(torch.add, (values[name].sum(-1, keepdim=True) for name in self._amplitudes))
-            values["noise_std"] = values["noise_std"].square().add(signal, alpha=LEAST_NOISE).sqrt()
+            noise = values["noise_std"].square()
+            for name, share in self._amplitudes.items():
+                noise = noise.add(values[name].sum(-1, keepdim=True), alpha=share)
+            values["noise_std"] = noise.sqrt()
         return values
 
     def log_prior(self, u: Tensor) -> Tensor:

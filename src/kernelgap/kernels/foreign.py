@@ -75,23 +75,17 @@ class Foreign(Kernel):
         if self.scaled:
             declared["variance"] = variances(1.0)
         # Whatever the kernel's own units, its amplitudes start where k(x, x) is the data's variance.
-        start = {
-            name: torch.tensor(
-                each.given(name, self.settings.get(name) if name.rpartition(".")[2] not in AMPLITUDES else None).starts[
-                    0
-                ]
-            )
+        given = {
+            name: each if each.amplitude else each.given(name, self.settings.get(name))
             for name, each in declared.items()
         }
+        start = {name: torch.tensor(each.starts[0]) for name, each in given.items()}
         x = torch.tensor(scales.train.x[:: 1 + len(scales.train) // 64])
         with repeatable():
             factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
-        for name, each in declared.items():
-            if name.rpartition(".")[2] in AMPLITUDES:
-                declared[name] = replace(
-                    each, starts=each.starts * factor, typical=each.typical * factor, bounds=each.bounds * factor
-                )
-        return declared
+        return declared | {
+            name: variances(np.full(each.size, factor**0.5)) for name, each in declared.items() if each.amplitude
+        }
 
     def _one_lengthscale_for_each_input(self, dims: int) -> None:
         """Only GPyTorch's own kernels are known to allow it; a user's kernel can set `ard_num_dims`."""

@@ -49,5 +49,5 @@ def periods(scales: Scales, cycles: float = 1.0) -> Hyperparameter:
         columns.append([*best, min(2 * best[0], span)])  # the highest peak may be the second harmonic
     starts = np.array(columns).T
     typical = np.stack([np.minimum(2 * scales.spacing, scales.span / 2), scales.span])
-    period = Hyperparameter(starts, typical, typical * [[0.5], [20]])
+    period = Hyperparameter(starts, typical, typical * [[0.99], [20]])  # below two spacings, a period has aliases
     return replace(period, starts=starts.clip(*period.bounds), step=np.minimum(1, starts[0] / scales.span))
