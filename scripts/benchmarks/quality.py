@@ -1,7 +1,9 @@
 """Predictive quality at the default settings, on draws and series that played no part in choosing them."""
 
 import argparse
+import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +48,10 @@ def compare(
     title: str, datasets: list[data.Dataset], methods: list[str], noise: float | None = None, split: str = "ood"
 ) -> None:
     print(f"\n{title} ({len(datasets)})")
+    jobs = (delayed(_scored)(each, method, noise, seed) for method in methods for seed, each in enumerate(datasets))
+    results = Parallel(-1, return_as="generator")(jobs)
     for method in methods:
-        scores = pd.DataFrame(
-            Parallel(-1)(delayed(_scored)(each, method, noise, seed) for seed, each in enumerate(datasets))
-        )
+        scores = pd.DataFrame(islice(results, len(datasets)))
         names = [
             name
             for name in (f"{metric}_{split}" for metric in ("regret", "rmse", "diag_nlml", "coverage"))
@@ -93,6 +95,16 @@ def extrapolation(options: argparse.Namespace) -> None:
     )
 
 
+def samplers(options: argparse.Namespace) -> None:
+    print("\nFKL's samplers on airline, in about the same time")
+    for sampler, iterations in (("hamiltonian", 200), ("elliptical", 500)):
+        started = time.perf_counter()
+        found = fit(data.airline(), FKL(), GP(), Bayes(sampler=sampler, iterations=iterations)).diagnostics
+        print(
+            f"  {sampler:24} ess {found['ess']:.0f}  r_hat {found['r_hat']:.2f}  {time.perf_counter() - started:.1f} s"
+        )
+
+
 def uci(options: argparse.Namespace) -> None:
     for file in options.uci:
         table = pd.read_csv(file)
@@ -104,7 +116,7 @@ def uci(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (mismatch, extrapolation, uci)}
+    parts = {each.__name__: each for each in (mismatch, extrapolation, samplers, uci)}
     parser = argparse.ArgumentParser("scripts/quality", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--draws", type=int, default=200)

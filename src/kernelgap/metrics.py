@@ -1,6 +1,7 @@
 """The four metrics and their companions. Each is per point, in the data's units, on noisy observations."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,7 @@ def score_tasks(posterior: Posterior, data: Dataset) -> pd.DataFrame:
     return _table(posterior, data, "task").set_index(pd.Index(data.columns.tasks, name=data.columns.task))
 
 
+@lru_cache(maxsize=1)  # a run scores against it, then draws it
 def true_posterior(data: Dataset) -> Posterior | None:
     """The posterior of the process that drew the data, where that is known."""
     if data.truth is None:

@@ -116,6 +116,7 @@ def _dispatch(words: list[str]) -> int:
     folders = [str(Path(each).resolve()) for each in (".", getattr(arguments, "config_dir", None)) if each]
     sys.path += folders
     os.environ["KERNELGAP_PATH"] = os.pathsep.join(folders)
+    os.environ.setdefault("PYTHONSAFEPATH", "1")  # and there too, they come after the standard library
     os.environ.setdefault("MPLCONFIGDIR", str(DEFAULT_FOLDER.resolve() / "cache" / "matplotlib"))
     # The libraries' millions of objects are no garbage, and searching them for it slows imports and runs alike.
     gc.set_threshold(100_000)

@@ -3,6 +3,8 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
+from threading import Thread
 
 import pandas as pd
 
@@ -12,6 +14,8 @@ from kernelgap.errors import KernelgapError
 from kernelgap.progress import progress
 from kernelgap.tracking.job import Job, Outcome
 from kernelgap.tracking.store import Row, Store, explained
+
+MANY_JOBS = 20
 
 Check = Callable[[Sequence[Job]], int]
 """Refuses misconfigured jobs, and says how many can run at once."""
@@ -44,6 +48,8 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
         with explained(stores[uri].uri):
             stores[uri].experiment(experiment)
         stores[uri].close_dead_runs()
+    if len(jobs) > MANY_JOBS:  # the table will need it, and the workers leave moments idle while they write
+        Thread(target=import_module, args=["scipy.stats"]).start()
     status = "KILLED"
     try:
         with progress("Runs", len(jobs), delay=0) as advance:

@@ -55,7 +55,7 @@ class Truth:
     noise_std: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     rows: Observations
     split: Array  # (N,) TRAIN, ID or OOD

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -31,7 +32,7 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=PALETTE),
-    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.limits": [-4, 6],
     "date.converter": "concise",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -49,7 +50,9 @@ class Picture(Figure):
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
     @wraps(draw)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        # Entering the style copies every setting, so a figure drawn inside another does not do it again.
+        active = all(mpl.rcParams[key] == value for key, value in STYLE.items())  # type: ignore[index]
+        with nullcontext() if active else mpl.rc_context(STYLE):  # type: ignore[arg-type]
             return draw(*args, **kwargs)
 
     return wrapper
@@ -68,6 +71,7 @@ def single() -> Axes:
     axes = Picture((8, 4)).add_axes((0.105, 0.125, 0.865, 0.72))
     axes.xaxis.set_label_coords(0.5, -0.105)
     axes.yaxis.set_label_coords(-0.092, 0.5)
+    axes.locator_params("y", nbins=5)
     return axes
 
 

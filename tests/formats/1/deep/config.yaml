@@ -1,0 +1,50 @@
+seed: 0
+device: cpu
+decay_rate: false
+tracking:
+  uri: null
+  experiment: kernelgap
+  resume: false
+  tags: {}
+dataset:
+  holdout: gap
+  holdout_size: null
+  holdout_from: null
+  holdout_to: null
+  holdout_by: null
+  fold: null
+  folds: 8
+  id_size: 0.0
+  _target_: kernelgap.data.csv
+  path: two.csv
+  x:
+  - a
+  - b
+  y: z
+  y_err: null
+  task: null
+  split: null
+  encoding: utf-8-sig
+  sheet: 0
+  skip_rows: 0
+  decimal: null
+  date_format: null
+  missing: null
+inference:
+  _target_: kernelgap.inference.Optimize
+  starts: null
+  iterations: 5
+kernel:
+  _target_: kernelgap.kernels.QuasiPeriodic
+  period: null
+  shape: null
+  lengthscale: null
+  variance: null
+model:
+  mean: null
+  noise_std: 0.2
+  solver: auto
+  _target_: kernelgap.models.Deep
+  widths:
+  - 4
+  outputs: 2

@@ -1,0 +1,42 @@
+"""What a release stored must open, whole, in every later one. The files beside this are never rewritten."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from kernelgap import KernelgapError, stored
+from kernelgap.build import Experiment, check_trusted
+from kernelgap.serving import predict_frame
+
+RUNS = sorted(each.parent for each in Path(__file__).parent.glob("*/*/model.npz"))
+every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+
+
+def test_the_current_format_has_examples():
+    assert str(stored.FORMAT) in {run.parent.name for run in RUNS}
+
+
+@every_run
+def test_a_stored_model_predicts_what_it_did(run):
+    model, table = stored.load(run / "model.npz"), pd.read_csv(run / "predictions.csv")
+    columns = ["mean", "std", "std_latent"]
+    np.testing.assert_allclose(
+        predict_frame(model.posterior, model.columns, table)[columns], table[columns], rtol=1e-6, atol=1e-8
+    )
+
+
+@every_run
+def test_a_stored_config_still_builds(run):
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    check_trusted(config)
+    assert Experiment.of(config).seed == config["seed"]
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    np.savez(tmp_path / "model.npz", description=np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8))
+    with pytest.raises(KernelgapError, match="Upgrade"):
+        stored.load(tmp_path / "model.npz")
