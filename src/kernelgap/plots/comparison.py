@@ -33,8 +33,11 @@ def plot_ranking(ranking: Ranking) -> Figure:
         table["difference"], range(len(table)), xerr=table["interval"], fmt="o", color=PURPLE, markersize=4
     )
     each[-1].set(xlabel=f"{ranking.metric} behind best", ylim=each[0].get_ylim())
-    if table["difference"].max() > 10 * table["difference"].median() > 0:
-        each[-1].set_xlim(-2 * table["difference"].median(), 10 * table["difference"].median())
+    edge = 10 * (table["difference"] + table["interval"].fillna(0)).median()
+    for place, difference in enumerate(table["difference"]):
+        if difference > edge > 0:
+            each[-1].set_xlim(-edge / 5, edge)
+            each[-1].text(edge, place, f"{difference:.3g} →", ha="right", va="bottom", color=PURPLE)
     for axes in each[1:]:
         axes.set_yticks([])
     figure.suptitle(ranking.data)

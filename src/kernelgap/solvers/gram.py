@@ -13,8 +13,7 @@ from kernelgap.solvers.base import CACHE_SIZE
 
 
 def _strip_size(x: Tensor) -> int:
-    """Entries of the Gram matrix to fill at once. The differences behind them are an array for each input."""
-    return CACHE_SIZE * (torch.get_num_threads() if x.is_cpu else 256) // max(1, min(x.shape[1] // 2, 4))
+    return CACHE_SIZE * (torch.get_num_threads() if x.is_cpu else 256)
 
 
 def from_lags(kernel: Kernel, x1: Tensor, x2: Tensor) -> Gram | None:

@@ -60,11 +60,11 @@ def explained(uri: str) -> Iterator[None]:
     try:
         yield
     except STORE_ERRORS as error:
-        reason = (
-            "it does not answer"
-            if "Max retries exceeded" in str(error)
-            else str(error).strip().partition("\n")[0][:300]
-        )
+        root: BaseException = error  # MLflow and SQLAlchemy each wrap the cause in their own words
+        while cause := root.__cause__ or root.__context__:
+            root = cause
+        said = str(root).strip().partition("\n")[0][:300]
+        reason = "it does not answer" if "Max retries exceeded" in str(error) else said
         raise KernelgapError(redact_text(f"The tracking store {uri} failed: {reason}")) from None
 
 
