@@ -57,8 +57,9 @@ def _tables(posterior: Posterior, data: Dataset) -> dict[str, pd.DataFrame]:
     rows, columns = data.rows, data.columns
     predicted = posterior.predict(rows.x, rows.task, rows.y_err, interval=False)
     results = pd.DataFrame({"y": rows.y, "split": pd.Categorical.from_codes(data.split, SPLITS), **predicted})
+    errors = {columns.y_err: rows.y_err} if columns.y_err else {}  # without them, `std` could not be had again
     tables = {
-        "predictions.csv": beside(columns.inputs(rows), results),
+        "predictions.csv": beside(columns.inputs(rows).assign(**errors), results),
         "lengthscale.csv": posterior.curve,
         "tasks.csv": score_tasks(posterior, data).reset_index() if columns.task else None,
         "spectrum.csv": spectrum_table(posterior, columns),
