@@ -7,12 +7,15 @@ _target_: kernelgap.data.csv
 path: ???
 x: null # the input column, or a list of them; by name, or by number from 0
 y: null # the target column; a two-column file needs neither
+time: null # columns to join, with spaces, into one input named time: [Date,Time] or [year,month]
 y_err: null # a column of known standard deviations
 task: null # a column naming each row's series
 split: null # a column holding train, id or ood; with it, nothing else is held out
 encoding: utf-8-sig # of a text file
 sheet: 0 # of an Excel file, by name or number
 skip_rows: 0 # rows to ignore at the top, where a preamble looks like a table itself
+skip_footer: 0 # rows to ignore at the end
 decimal: null # point or comma, where numbers such as 1,234 could have either
 date_format: null # such as %d/%m/%Y, where dates are ambiguous; none reads them as numbers
 missing: null # a code or list of codes for no value, such as -99.99
+not_missing: null # numbers such as 9999 that look like such a code, and are data

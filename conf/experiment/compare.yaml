@@ -12,5 +12,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      dataset.fold: range(8)
+      dataset.fold: range(${dataset.folds})
       method: mean,interpolation,rbf,matern12,matern32,matern52,matern_bayes,seasonal

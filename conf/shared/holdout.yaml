@@ -6,4 +6,5 @@ holdout_to: null
 holdout_by: null # the input to cut along; null is the first
 fold: null # one of `folds` disjoint gaps, or of `folds` rolling origins, counted from 0
 folds: 8
+adjacent: false # true packs folds of a given size side by side, in place of spreading them
 id_size: 0.0 # the share of the other rows to hold out at random, for the *_id metrics

@@ -44,6 +44,34 @@ class Posterior:
     def only(self, tasks: list[int]) -> Posterior:
         return Posterior(self.process.only(tasks), for_tasks(self.values, tasks))
 
+    def given(self, rows: Observations) -> Posterior:
+        """The same hyperparameters with further values, which replace the training rows at their inputs."""
+        train = self.process.rows
+        inputs = [pd.MultiIndex.from_arrays([each.task, *each.x.T]) for each in (train, rows)]
+        self.process.kernel.check_inputs(self.process.tensor(rows.x))
+        posterior = Posterior(self.process.on(train[~inputs[0].isin(inputs[1])] + rows), self.values)
+        if not np.isfinite(posterior.log_marginal()).all():
+            raise KernelgapError(SINGULAR)
+        return posterior
+
+    @cached_property
+    def typical_y_err(self) -> Array:
+        """For each task, what stands in for an unknown `y_err`: the training rows' root mean square.
+
+        The largest twentieth are capped, so that one wild error does not widen every interval.
+        """
+        train = self.process.rows
+        if not train.y_err.any():
+            return np.zeros(len(self.process.level))
+        cap = pd.Series(train.y_err).groupby(train.task).quantile(0.95, "lower").to_numpy()
+        return np.sqrt(np.bincount(train.task, np.minimum(train.y_err, cap[train.task]) ** 2) / np.bincount(train.task))
+
+    def with_y_err(self, rows: Observations) -> Observations:
+        unknown = np.isnan(rows.y_err)
+        return (
+            replace(rows, y_err=np.where(unknown, self.typical_y_err[rows.task], rows.y_err)) if unknown.any() else rows
+        )
+
     def samples(self, held: bool = True) -> dict[str, Array]:
         """Each hyperparameter's value (B,) in every setting. Those of a vector are called `name.0`, `name.1`, ..."""
         samples: dict[str, Array] = {}
@@ -136,24 +164,27 @@ class Posterior:
                 predictive = self._predictive(block)
             yield block, predictive
 
-    def _query(self, x: ArrayLike, task: ArrayLike | None, y_err: ArrayLike) -> Observations:
+    def _query(self, x: ArrayLike, task: ArrayLike | None, y_err: ArrayLike | None) -> Observations:
         dims, tasks = self.process.scales.dims, len(self.process.level)
         inputs, numbers = np.atleast_1d(x), np.asarray(0 if task is None else task)
         if isinstance(x, pd.DataFrame) or inputs.dtype.kind not in "biuf" or numbers.dtype.kind not in "iu":
             raise KernelgapError(
                 "This takes arrays of numbers. For a table, dates or task labels, use kernelgap.serving.predict_frame"
             )
-        rows = Observations.of(inputs, None, y_err, numbers)
+        rows = Observations.of(inputs, None, np.nan if y_err is None else y_err, numbers)
         if rows.x.shape[1] != dims or not len(rows) or not np.isfinite(rows.x).all():
             raise KernelgapError(f"Predictions need at least one row of {dims} finite inputs")
         if (task is None and tasks > 1) or not 0 <= numbers.min() <= numbers.max() < tasks:
             raise KernelgapError(f"Give each row's task, as a number from 0 to {tasks - 1}")
-        return rows
+        return self.with_y_err(rows)
 
     def predict(
-        self, x: ArrayLike, task: ArrayLike | None = None, y_err: ArrayLike = 0.0, interval: bool = True
+        self, x: ArrayLike, task: ArrayLike | None = None, y_err: ArrayLike | None = None, interval: bool = True
     ) -> pd.DataFrame:
-        """For each input: mean, std (of a new observation), std_latent, and the 95% interval's lower and upper ends."""
+        """For each input: mean, std (of a new observation), std_latent, and the 95% interval's lower and upper ends.
+
+        Without `y_err`, the training rows' typical error stands in.
+        """
         rows = self._query(x, task, y_err)
         blocks = []
         for _, each in self.predictives(rows):
@@ -162,7 +193,7 @@ class Posterior:
         return pd.concat(blocks, ignore_index=True) if len(blocks) > 1 else blocks[0]
 
     def draw(
-        self, x: ArrayLike, count: int, seed: int = 0, task: ArrayLike | None = None, y_err: ArrayLike = 0.0
+        self, x: ArrayLike, count: int, seed: int = 0, task: ArrayLike | None = None, y_err: ArrayLike | None = None
     ) -> Array:
         """Joint draws (M, count) of new observations at x."""
         rows, rng = self._query(x, task, y_err), np.random.default_rng(seed)

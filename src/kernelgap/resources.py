@@ -1,9 +1,11 @@
 """How much of the machine a job may use."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import psutil
 import torch
@@ -13,10 +15,35 @@ from kernelgap.errors import KernelgapError
 
 THREADED_ROWS = 1000
 MAX_THREADS = 8
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
+def _control_groups(controller: str) -> list[Path]:
+    """The folders of this process's control group and those above it, where containers and jobs set limits."""
+    folders = []
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):  # version 2 has one tree for all
+            group = Path(name.lstrip("/"))
+            folders += [CGROUPS / controllers / each for each in (group, *group.parents)]
+    return folders
+
+
+def _numbers(folder: Path, *files: str) -> list[int]:
+    """The positive numbers in those of the files that exist. "max" and -1 mean no limit."""
+    words = [word for name in files if (folder / name).exists() for word in (folder / name).read_text().split()]
+    return [int(word) for word in words if word.isdigit()]
+
+
+@cache
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    if (granted := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdigit():
+        limits.append(int(granted))
+    for folder in _control_groups("cpu"):
+        if len(quota := _numbers(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")) == 2:
+            limits.append(math.ceil(quota[0] / quota[1]))
+    return max(1, min(limits))
 
 
 def threads_for(rows: int) -> int:
@@ -46,17 +73,27 @@ def threads(rows: int) -> Iterator[None]:
             torch.set_num_threads(before)
 
 
+def _room_in_control_groups() -> Iterator[int]:
+    for folder in _control_groups("memory"):
+        if limit := _numbers(folder, "memory.max", "memory.limit_in_bytes"):
+            # Cached files count as used, and give way.
+            stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            cached = sum(int(stat.get(f"total_{kind}", stat.get(kind, 0))) for kind in ("inactive_file", "active_file"))
+            yield limit[0] - sum(_numbers(folder, "memory.current", "memory.usage_in_bytes")) + cached
+
+
 def free_memory(device: torch.device) -> int:
-    """Bytes that this process could still allocate, under `ulimit -v` too."""
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    free = psutil.virtual_memory().available
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        cap = process.rlimit(psutil.RLIMIT_AS)[0]
-        if cap != psutil.RLIM_INFINITY:
-            free = min(free, cap - process.memory_info().vms)
-    return free
+    """Bytes that this process could still allocate, within a container's limit, a Slurm job's, and `ulimit -v`."""
+    if device.type == "cuda":  # torch reuses the blocks that it has cached
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    process = psutil.Process()
+    room = [psutil.virtual_memory().available, *_room_in_control_groups()]
+    if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdigit() and int(megabytes):
+        room.append(int(megabytes) * 2**20 - process.memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        room.append(cap - process.memory_info().vms)
+    return min(room)
 
 
 def find_device(name: str) -> torch.device:

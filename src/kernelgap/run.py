@@ -47,10 +47,8 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
         | {name: as_csv(table).encode() for name, table in tables.items()}
         | {stored.FILE: stored.dump(posterior, data, config)}
     )
-    dropped = (f"{data.dropped:,} rows with a missing input or target were left out",) if data.dropped else ()
-    return Result(
-        metrics | {"rows_dropped": data.dropped}, artifacts, dropped + posterior.notes, posterior.saw_test_data
-    )
+    counts = {"rows_dropped": data.dropped} | ({"rows_unused": data.unused} if data.unused else {})
+    return Result(metrics | counts, artifacts, data.notes + posterior.notes, posterior.saw_test_data)
 
 
 def _tables(posterior: Posterior, data: Dataset) -> dict[str, pd.DataFrame]:

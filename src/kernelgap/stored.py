@@ -2,22 +2,27 @@
 
 import io
 import json
+import zipfile
+import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import TypeAdapter
 
 from kernelgap.build import Config, check_trusted, instantiate
 from kernelgap.data import Columns, Dataset
+from kernelgap.data.dates import has_day_first
+from kernelgap.data.table import listed
 from kernelgap.errors import KernelgapError
 from kernelgap.kernels import Kernel
 from kernelgap.models import GP, Process
 from kernelgap.observations import Observations
 from kernelgap.posterior import Posterior
 
-FORMAT = 1
+FORMAT = 2
 FILE = "model.npz"
 
 
@@ -49,16 +54,28 @@ def dump(posterior: Posterior, data: Dataset, config: Config) -> bytes:
     return stream.getvalue()
 
 
+def _spelling_of_format_1(dataset: Config) -> Config:
+    """Format 2 keeps with the columns what format 1 left in the configuration."""
+    date_format = None if dataset.get("date_format") == "none" else dataset.get("date_format")
+    day_first = has_day_first(pd.Series(dtype="str"), date_format)
+    return {"date_format": date_format, "day_first": day_first, "missing": listed(dataset.get("missing"))}
+
+
 def load(path: str | Path, trust: bool = False) -> StoredModel:
     """`trust` allows a kernel or model class from outside kernelgap and GPyTorch."""
-    with np.load(path, allow_pickle=False) as file:
-        arrays = dict(file)
-    description = json.loads(arrays["description"].tobytes())
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        description = json.loads(arrays["description"].tobytes())
+    except (EOFError, KeyError, NotImplementedError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise KernelgapError(f"{Path(path).name} is damaged, or is no kernelgap model") from None
     if description["format"] > FORMAT:
         raise KernelgapError(
             f"This model has format {description['format']}, and this release reads up to {FORMAT}. Upgrade kernelgap"
         )
     config = description["config"]
+    if description["format"] == 1:
+        description["columns"] |= _spelling_of_format_1(config["dataset"])
     if not trust:
         check_trusted({key: config[key] for key in ("kernel", "model")})
 

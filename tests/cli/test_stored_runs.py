@@ -80,18 +80,25 @@ def test_no_secret_is_stored(kernelgap, folder, monkeypatch):
     from kernelgap.tracking import secrets
 
     monkeypatch.setenv("SERVICE_TOKEN", "hunter2-one")
+    monkeypatch.setenv("DB_PWD", "h2")
+    monkeypatch.setenv("PWD", "/home/ada")
     secrets._in_environment.cache_clear()
     tags = (
         "note=${oc.env:SERVICE_TOKEN}",
         "password='hunter2,two'",
         "db_pass=hunter2-five",
         "login={token:hunter2-six}",
+        "db_pwd=hunter2-seven",
+        "header='Bearer hunter2.eight'",
+        "dsn='Uid=ada;Pwd=hunter2-nine'",
+        "short=${oc.env:DB_PWD}",
+        "here=${oc.env:PWD}",
         "low_pass=0.3",
         "source='https://ada:hunter2-three@example.org/a?token=hunter2-four'",
     )
     result = kernelgap("-m", "kernel=rbf", "seed=0,1", *(f"+tracking.tags.{each}" for each in tags))
     assert len(runs(folder, "FINISHED")) == 2
-    assert runs(folder)[0].data.params["tracking.tags.low_pass"] == "0.3"
+    assert [runs(folder)[0].data.tags[key] for key in ("low_pass", "short", "here")] == ["0.3", "***", "/home/ada"]
     assert "hunter2" not in result.out + result.err
     assert not [file for file in folder.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 

@@ -46,7 +46,7 @@ class Kernel(kernelgap.kernels.RBF):
 def faulty(folder):
     for module in ("faulty", "constants"):  # each test has its own
         sys.modules.pop(module, None)
-    provenance.user_files.cache_clear()
+    provenance.user_modules.cache_clear()
     (folder / "faulty.py").write_text(FAULTY)
     (folder / "constants.py").write_text("LENGTHSCALE = 0.2\n")
     (folder / "own" / "kernel").mkdir(parents=True)

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from kernelgap.comparison import against_baseline, formats, group_runs, paired_interval, rank
+from kernelgap.plots.comparison import plot_ranking
 
 
 def run(kernel, score, fold=0, seed=0, source="abc", status="FINISHED", **more):
@@ -130,3 +131,44 @@ def test_table_against_a_baseline_with_mean_ranks():
     text = formats.baseline_text(table, "a")
     assert r"c\_\% & +2 & -0.5 & 2.5 \\" in formats.latex("", text, "")
     assert r"| c\_% | +2 | -0.5 | 2.5 |" in formats.markdown("", text, "")
+
+
+def test_a_method_that_fails_costs_the_others_no_fold():
+    rows = [run(name, offset + fold % 3, fold) for name, offset in (("a", 0), ("b", 1)) for fold in range(8)]
+    rows += [run("c", -5.0), *(run("c", None, fold, status="FAILED") for fold in range(1, 8))]
+    (ranking,) = ranked(rows)
+    assert (ranking.best, ranking.table["paired"].to_dict()) == ("a", {"a": 8, "b": 8, "c": 1})
+    assert formats.ranking_text(ranking).loc["c", "behind best"] == "-5 (on 1 only)"
+    assert "Not ranked, for lack of some of them: c" in formats.caption(ranking)
+    assert against_baseline([ranking], "a")["mean rank"].dropna().to_dict() == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("metric", "best", "behind"),
+    [("coverage_ood", "b", 0.04), ("ess", "c", 0), ("rmse_id", "a", 0.5), ("fit.nu", None, None)],
+)
+def test_every_metric_has_its_direction(metric, best, behind):
+    """b's folds are each further from 0.95 than c's are, and its mean is nearer."""
+    values = {"a": (0.5, 0.5), "b": (0.88, 1.0), "c": (1.0, 1.0)}
+    rows = [run(name, 0.0, fold) | {f"metrics.{metric}": values[name][fold]} for name in values for fold in (0, 1)]
+    (ranking,) = rank(group_runs(pd.DataFrame(rows).assign(start_time=0)), metric)
+    assert ranking.best == best
+    assert ranking.table.loc["c", "difference"] == pytest.approx(np.nan if behind is None else behind, nan_ok=True)
+    assert len(formats.ranking_text(ranking)) == 3
+
+
+@pytest.mark.parametrize("folds", [1, 3])
+def test_a_caption_promises_intervals_only_if_the_table_has_them(folds):
+    table = against_baseline(ranked([run(k, ord(k) * (1.0 + f), f) for k in "ab" for f in range(folds)]), "a")
+    text = formats.latex("", formats.baseline_text(table, "a"), formats.baseline_caption(table, "rmse_ood", "a"))
+    assert (r"95\% interval" in text, r"$\pm$" in text) == (folds > 1,) * 2
+
+
+def test_the_figure_shows_every_run():
+    scores = {"safe": [1.0, 1.1, 0.9, 1.2, 1.0, 1.1], "wild": [0.9, 1.0, 0.8, 0.9, 2.0, 500.0]}
+    (ranking,) = ranked([run(name, each[fold], fold) for name, each in scores.items() for fold in range(6)])
+    axes = plot_ranking(ranking).axes[0]
+    drawn = np.concatenate([line.get_xdata() for line in axes.lines if line.get_marker() in ("o", ">")])
+    assert len(drawn) == 12
+    assert axes.get_xlim()[0] <= drawn.min() < 2 < drawn.max() <= axes.get_xlim()[1] < 10
+    assert [each.get_text() for each in axes.texts] == ["500"]

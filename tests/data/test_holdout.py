@@ -113,3 +113,23 @@ def test_the_gap_problem_is_one_joint_draw():
         for each in draws
     ]
     assert np.var(white) == pytest.approx(1, abs=0.08)
+
+
+@given(st.integers(200, 3000), st.integers(2, 9), st.integers(1, 9))
+def test_folds_of_a_given_size_are_disjoint_and_spread_over_the_record(count, folds, size):
+    gaps, ends = (
+        np.array(
+            [cut(range(count), holdout=kind, holdout_size=size, folds=folds, fold=k).ood.x[:, 0] for k in range(folds)]
+        )
+        for kind in ("gap", "end")
+    )
+    assert len(np.unique(gaps)) == len(np.unique(ends)) == folds * size
+    np.testing.assert_allclose(gaps.mean(1), (np.arange(folds) + 0.5) * count / folds, atol=2.5)
+    assert 0 < gaps.min() < gaps.max() < count - 1 == ends.max()
+    assert ends.min() < count / 2 + count / (2 * folds) + folds
+
+
+def test_adjacent_folds_and_rows_past_the_end_are_counted():
+    assert [cut(range(100), holdout_size=2, folds=2, fold=k, adjacent=True).ood.x[0, 0] for k in (0, 1)] == [48, 50]
+    data = cut(range(100), holdout="end", holdout_from=80, holdout_to=89)
+    assert (data.unused, data.notes) == (10, ("10 rows after dataset.holdout_to were neither fitted nor scored",))

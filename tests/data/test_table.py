@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelgap import Holdout, KernelgapError, from_frame
-from kernelgap.data import Spelling, csv
+from kernelgap.data import csv
 from kernelgap.data.writing import as_csv
 
 DATES = pd.DatetimeIndex(["2020-01-03", "2020-01-14", "2020-02-05", "2020-03-25", "2020-11-01"])
@@ -24,18 +24,6 @@ def text(separator=",", header=("date", "level"), date="%Y-%m-%d", number=str, e
 
 def comma(number):
     return str(number).replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **keys):
-        file = tmp_path / name
-        if content is not None:
-            file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        spelling = {key: keys.pop(key) for key in list(keys) if hasattr(Spelling, key)}
-        return csv(str(file), holdout=Holdout("none"), spelling=Spelling(**spelling), **keys)
-
-    return read
 
 
 def assert_clean(data, dropped=0):

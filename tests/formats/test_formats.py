@@ -10,6 +10,7 @@ import yaml
 
 from kernelgap import KernelgapError, stored
 from kernelgap.build import Experiment, check_trusted
+from kernelgap.comparison import group_runs, rank
 from kernelgap.serving import predict_frame
 
 RUNS = sorted(each.parent for each in Path(__file__).parent.glob("*/*/model.npz"))
@@ -40,3 +41,12 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
     np.savez(tmp_path / "model.npz", description=np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8))
     with pytest.raises(KernelgapError, match="Upgrade"):
         stored.load(tmp_path / "model.npz")
+
+
+def test_runs_of_format_1_are_grouped_and_ranked_as_that_release_did():
+    """The runs mix generators, a user's own, files, folds, a changed file, a repeat and a failure."""
+    folder = Path(__file__).parent / "1" / "runs"
+    runs = pd.DataFrame(map(json.loads, (folder / "runs.jsonl").read_text().splitlines()))
+    table = pd.concat({each.data: each.table for each in rank(group_runs(runs))}, names=["data"]).reset_index()
+    expected = pd.read_csv(folder / "report.csv")
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)

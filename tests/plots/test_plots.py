@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from matplotlib.dates import num2date
 
 from helpers import tides, wave
-from kernelgap import fit, from_frame, plot_posterior
+from kernelgap import Holdout, fit, from_frame, plot_posterior
 from kernelgap.data import gap
-from kernelgap.kernels import RBF, SpectralMixture
+from kernelgap.kernels import RBF, Matern, SpectralMixture
+from kernelgap.models import GP
 from kernelgap.plots import figures_of, png
 
 
@@ -48,3 +50,13 @@ def test_many_tasks_and_inputs_get_a_sample_of_panels():
     assert len(plot_posterior(fit(data, RBF()), data).axes) == 6
     data = wave(20, dims=2)
     assert set(figures_of(fit(data, SpectralMixture(1)), data, "")) == {"posterior.png", "spectrum.png"}
+
+
+def test_thinning_keeps_the_outliers():
+    y = np.random.default_rng(0).standard_normal(50_000)
+    y[[1234, 40_001]] = 90, -70
+    data = from_frame(pd.DataFrame({"x": range(len(y)), "y": y}), holdout=Holdout("none"))
+    posterior = fit(data, Matern(0.5, 1.0, 1.0), GP(noise_std=1.0))
+    (markers,) = [line for line in plot_posterior(posterior, data).axes[0].lines if line.get_label() == "training"]
+    assert len(markers.get_ydata()) <= 4000
+    assert {90, -70} <= set(markers.get_ydata())

@@ -1,12 +1,12 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
@@ -30,19 +30,16 @@ class CheckedSweeper(Sweeper):
 
     def sweep(self, arguments: list[str]) -> list["Outcome"]:
         from kernelgap.cli.compose import Composer
-        from kernelgap.cli.overrides import parse
+        from kernelgap.cli.plan import plan
         from kernelgap.errors import KernelgapError
         from kernelgap.tracking import location
 
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        words = [*(f"{key}={value}" for key, value in self.params.items()), *arguments, f"tracking.sweep={name}"]
-        (batch,) = BasicSweeper.split_arguments([parse(each) for each in words], None)
-        if not batch:
-            raise KernelgapError("The sweep has no jobs: one of its ranges is empty")
-        jobs = list(map(Composer(self.context.config_loader).job, batch))
-        if "slurm" in type(self.engine).__name__.lower() and any(
-            location.sqlite_file(location.resolve(job.tracking["uri"])) for job in jobs
-        ):
+        study = [f"{key}={value}" for key, value in self.params.items()]
+        planned = plan(Composer(self.context.config_loader), study, arguments, name)
+        jobs = list(planned.values())
+        on_slurm = "slurm" in type(self.engine).__name__.lower()
+        if on_slurm and any(location.sqlite_file(location.resolve(job.tracking["uri"])) for job in jobs):
             raise KernelgapError(
                 "Slurm jobs cannot share a SQLite store: its locks fail across machines, which corrupts "
                 "it. Give an MLflow server as tracking.uri"
@@ -56,14 +53,22 @@ class CheckedSweeper(Sweeper):
             return run_sweep(jobs, pool.check, self.engine.run)
         from kernelgap.cli import preflight
 
-        return run_sweep(jobs, preflight.check, lambda jobs, _, advance: self._launch_stock(batch, jobs, advance))
+        try:
+            check = partial(preflight.check, here=not on_slurm)
+            return run_sweep(jobs, check, lambda _jobs, _workers, advance: self._launch_stock(planned, advance))
+        finally:
+            folder = Path(self.settings.hydra.sweep.dir)
+            for each in (*folder.glob("[0-9]*"), folder):
+                with suppress(OSError):  # only the empty ones go
+                    each.rmdir()
 
-    def _launch_stock(
-        self, batch: list[list[str]], jobs: Sequence["Job"], advance: Callable[[int], None]
-    ) -> list["Outcome"]:
-        """A stock launcher says nothing until it ends, but it makes a folder for each job that it starts."""
+    def _launch_stock(self, planned: dict[tuple[str, ...], "Job"], advance: Callable[[int], None]) -> list["Outcome"]:
+        from kernelgap.cli import cluster
         from kernelgap.cli.sweep import recover
 
+        if isinstance(self.engine, cluster.BaseSubmititLauncher):
+            return cluster.run_all(self.engine, planned, advance)
+        # The others say nothing until they end, but make a folder for each job that they start.
         folder, done = Path(self.settings.hydra.sweep.dir), threading.Event()
 
         def watch() -> None:
@@ -75,13 +80,8 @@ class CheckedSweeper(Sweeper):
 
         threading.Thread(target=watch, daemon=True).start()
         try:
-            return [each.return_value for each in self.engine.launch(batch, initial_job_idx=0)]
+            return [each.return_value for each in self.engine.launch(list(map(list, planned)), initial_job_idx=0)]
         except Exception as error:
-            return recover(jobs, f"The launcher stopped: {' '.join(str(error).split())[:300]}")
+            return recover(list(planned.values()), f"The launcher stopped: {' '.join(str(error).split())[:300]}")
         finally:
             done.set()
-            for pickle in folder.glob(".submitit/*/*.pkl"):  # these hold whole configurations, secrets included
-                pickle.unlink()
-            for each in (*folder.glob("[0-9]*"), folder):
-                with suppress(OSError):  # only the empty ones go
-                    each.rmdir()

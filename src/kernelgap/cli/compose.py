@@ -2,8 +2,10 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,6 +14,8 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ValueType
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -21,7 +25,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from kernelgap.cli.main import CONF
-from kernelgap.cli.overrides import parse
+from kernelgap.cli.naming import Defaults, is_rival, method_name
+from kernelgap.cli.overrides import key_of, parse, quoted
 from kernelgap.errors import KernelgapError, choices
 from kernelgap.tracking.job import GROUPS, Job
 
@@ -80,28 +85,41 @@ def apply(config: DictConfig, override: str) -> None:
         ) from None
 
 
-def job_from(config: DictConfig, chosen: dict[str, Any], arguments: Sequence[str]) -> Job:
+def job_from(
+    config: DictConfig, chosen: dict[str, Any], arguments: Sequence[str], defaults: Defaults, method: str = ""
+) -> Job:
+    """`defaults` names the job's method, unless its name is known."""
     with explained():
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     resolved.pop("hydra", None)
     sweep = resolved.get("tracking", {}).pop("sweep", None)
     named = {group: str(chosen[group]) for group in (*GROUPS, "method", "experiment") if chosen.get(group)}
-    return Job(
+    job = Job(
         resolved,
         named,
         tuple(each for each in arguments if not each.lstrip("+~").startswith(NOT_REPEATED)),
+        method,
         sweep or "",
     )
+    if method:
+        return job
+    method, true = method_name(resolved, named, defaults)
+    if not true and is_rival(resolved):
+        del resolved["tracking"]["tags"]["role"]
+    return replace(job, method=method)
 
 
 def job_of_hydra(config: DictConfig) -> Job:
     """The job that a stock launcher has composed."""
     hydra = HydraConfig.get()
-    return job_from(
-        config,
-        dict(hydra.runtime.choices),
-        [*_flags([(each.provider, each.path) for each in hydra.runtime.config_sources]), *hydra.overrides.task],
-    )
+    flags = _flags([(each.provider, each.path) for each in hydra.runtime.config_sources])
+    defaults = _composer(flags[0].partition("=")[2] if flags else None).defaults
+    return job_from(config, dict(hydra.runtime.choices), [*flags, *hydra.overrides.task], defaults)
+
+
+@cache
+def _composer(config_dir: str | None) -> "Composer":
+    return Composer(config_loader(config_dir))
 
 
 def _flags(sources: list[tuple[str, str]]) -> list[str]:
@@ -115,6 +133,7 @@ class Composer:
         self.loader = cast(ConfigLoaderImpl, loader)
         self.flags = _flags([(each.provider, each.path) for each in loader.get_search_path().get_path()])
         self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
+        self._unresolved: dict[tuple[str, ...], tuple[dict[str, Any], dict[str, str]]] = {}
         self._groups: dict[str, bool] = {}
 
     def is_group(self, override: str) -> bool:
@@ -127,21 +146,45 @@ class Composer:
         """Whether Hydra itself must see it when it composes."""
         return self.is_group(override) or bool(re.match(r"hydra[./]", parse(override).key_or_group))
 
-    def compose(self, overrides: Sequence[str]) -> tuple[DictConfig, DictConfig]:
-        """A copy of the config for these structural overrides, and its hydra node."""
+    def _compose(self, overrides: Sequence[str]) -> tuple[DictConfig, DictConfig]:
         if (key := tuple(overrides)) not in self._composed:
             with explained():
                 whole = self.loader.load_configuration(CONFIG_NAME, list(overrides), RunMode.RUN)
             plain = OmegaConf.masked_copy(whole, [str(name) for name in whole if name != "hydra"])
             OmegaConf.set_struct(plain, True)
             self._composed[key] = plain, whole
-        plain, whole = self._composed[key]
+        return self._composed[key]
+
+    def compose(self, overrides: Sequence[str]) -> tuple[DictConfig, DictConfig]:
+        """A copy of the config for these structural overrides, and its hydra node."""
+        plain, whole = self._compose(overrides)
         HydraConfig.instance().cfg = cast(Any, whole)  # for ${hydra:...}
         return copy.deepcopy(plain), whole
+
+    def unresolved(self, overrides: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The config for these structural overrides, to read, and the option of each group."""
+        if (key := tuple(overrides)) not in self._unresolved:
+            plain, whole = self._compose(overrides)
+            self._unresolved[key] = cast(Any, OmegaConf.to_container(plain)), dict(whole.hydra.runtime.choices)
+        return self._unresolved[key]
+
+    def defaults(self, options: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
+        return self.unresolved([f"{group}={quoted(option)}" for group, option in options.items()])
+
+    def expanded(self, override: str) -> str:
+        """A glob as the options that it matches."""
+        if parse(override).value_type != ValueType.GLOB_CHOICE_SWEEP:
+            return override
+        options = list(OverridesParser.create(self.loader).parse_overrides([override])[0].sweep_string_iterator())
+        if not options:
+            raise KernelgapError(
+                f"{override} matches no option. {choices('', self.loader.get_group_options(key_of(override)))}"
+            )
+        return f"{override.partition('=')[0]}=choice({','.join(options)})"
 
     def job(self, overrides: Sequence[str]) -> Job:
         config, whole = self.compose([each for each in overrides if self.is_structural(each)])
         for each in overrides:
             if not self.is_structural(each):
                 apply(config, each)
-        return job_from(config, dict(whole.hydra.runtime.choices), [*self.flags, *overrides])
+        return job_from(config, dict(whole.hydra.runtime.choices), [*self.flags, *overrides], self.defaults)

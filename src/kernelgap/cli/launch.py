@@ -3,8 +3,11 @@
 import argparse
 import copy
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
@@ -12,8 +15,10 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from kernelgap.cli import features
 from kernelgap.cli.compose import CONFIG_NAME, Composer, apply, config_loader, explained, job_of_hydra
-from kernelgap.cli.overrides import parse, tidy
+from kernelgap.cli.overrides import key_of, parse, tidy
+from kernelgap.cli.plan import refuse_idle
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking.job import Job, Outcome
 from kernelgap.tracking.secrets import redact
@@ -26,6 +31,8 @@ def task(config: DictConfig) -> Outcome:
     sys.path += [
         each for each in os.environ.get("KERNELGAP_PATH", "").split(os.pathsep) if each and each not in sys.path
     ]
+    if "SUBMITIT_EXECUTOR" in os.environ:  # submitit ignores the signal with which a task is cancelled
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     outcome = execute(job := job_of_hydra(config))
     if outcome.error and not job.sweep:  # a stock sweeper hears of a failure only as an exception
         raise KernelgapError(outcome.error)
@@ -38,7 +45,7 @@ def run_one(job: Job) -> Outcome:
     from kernelgap.tracking.store import Store
 
     preflight.check_config(job)
-    Store.open(job.tracking["uri"], create=True).close_dead_runs()
+    Store.open(job.tracking["uri"], create=True).prepare(str(job.tracking["experiment"]))
     outcome = execute(job)
     if outcome.error:
         raise KernelgapError(outcome.error)
@@ -59,6 +66,11 @@ def _values(override: str) -> list[str]:
 
 def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> None:
     config = copy.deepcopy(whole)
+    for each in overrides:  # a study's range of folds follows it
+        if key_of(each) == "dataset.folds":
+            if type(parse(each).value()) is not int or parse(each).value() < 1:  # type: ignore[operator]
+                raise KernelgapError(f"{each} is not valid: expected a whole number from 1 up")
+            apply(config, each)
     config.hydra.mode = RunMode.MULTIRUN
     HydraConfig.instance().set_config(config)
     callbacks = Callbacks(config)
@@ -67,7 +79,10 @@ def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> N
         sweeper = Plugins.instance().instantiate_sweeper(
             config=config, hydra_context=HydraContext(composer.loader, callbacks), task_function=task
         )
-        sweeper.sweep([each for each in overrides if not parse(each).is_hydra_override()])
+        try:
+            sweeper.sweep([each for each in overrides if not parse(each).is_hydra_override()])
+        finally:  # a stock sweeper writes the overrides there, secrets included
+            Path(config.hydra.sweep.dir, "multirun.yaml").unlink(missing_ok=True)
     callbacks.on_multirun_end(config=config, config_name=CONFIG_NAME)
 
 
@@ -85,7 +100,10 @@ def _launch(composer: Composer, overrides: list[str], arguments: argparse.Namesp
             job = {} if arguments.cfg == "hydra" else redact(OmegaConf.to_container(config, resolve=arguments.resolve))
         hydra = {} if arguments.cfg == "job" else {"hydra": redact(OmegaConf.to_container(whole.hydra))}
         print(OmegaConf.to_yaml(hydra | job), end="")
-    elif arguments.multirun or whole.hydra.mode == RunMode.MULTIRUN:
+        return
+    multirun = arguments.multirun or whole.hydra.mode == RunMode.MULTIRUN
+    features.follow_or_refuse(whole, overrides, multirun)
+    if multirun:
         _sweep(composer, whole, overrides)
     elif swept:
         key, _, value = swept[0].partition("=")
@@ -94,13 +112,20 @@ def _launch(composer: Composer, overrides: list[str], arguments: argparse.Namesp
             f"and text as '{key}=\"{value}\"'"
         )
     else:
-        run_one(composer.job(overrides))
+        refuse_idle([job := composer.job(overrides)], overrides)
+        run_one(job)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    composer, overrides = (Composer(config_loader(arguments.config_dir)), [tidy(each) for each in arguments.overrides])
-    # Each study has a sweep of its own, so several studies run in turn.
-    studies = [each for each in overrides if parse(each).key_or_group == "experiment" and arguments.multirun]
-    for study in _values(studies[-1]) if studies else [None]:
-        _launch(composer, [study if each in studies and study else each for each in overrides], arguments)
+    if arguments.resolve and not arguments.cfg:
+        raise KernelgapError("--resolve has no effect without --cfg")
+    composer = Composer(config_loader(arguments.config_dir))
+    overrides = [composer.expanded(tidy(each)) for each in arguments.overrides]
+    # These keys change what a study sweeps, so their values run in turn.
+    turns = [
+        _values(each) if arguments.multirun and key_of(each) in ("experiment", "dataset.folds") else [each]
+        for each in overrides
+    ]
+    for turn in product(*turns):
+        _launch(composer, list(turn), arguments)
     return 0

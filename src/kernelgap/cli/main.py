@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _commands() -> dict[str, Parser]:
-    def command(name: str, description: str, stored_run: bool = False) -> Parser:
+    def command(name: str, description: str, stored_run: bool = False, experiment: bool = False) -> Parser:
         parser = commands[name] = Parser(f"kernelgap {name}", description=description)
         parser.add_argument("--tracking-uri", metavar="URI", help="default: MLFLOW_TRACKING_URI, else mlruns/mlflow.db")
         if stored_run:
@@ -44,15 +44,15 @@ def _commands() -> dict[str, Parser]:
                 help="let the run's configuration run code from outside kernelgap and GPyTorch",
             )
             parser.add_argument("--config-dir", metavar="DIR", help="a folder of your own configs and modules")
-        else:
+        if experiment:
             parser.add_argument("--experiment", metavar="NAME", help="default: the one last run")
         return parser
 
     commands: dict[str, Parser] = {}
-    ui = command("ui", "browse the runs in the MLflow UI")
+    ui = command("ui", "browse the runs in the MLflow UI", experiment=True)
     ui.add_argument("--port", type=int, help="default: 5000, or any free port")
 
-    report = command("report", "tables and figures across runs")
+    report = command("report", "tables and figures across runs", experiment=True)
     report.add_argument("--metric", help="the metric to rank by; default: diag_nlml_ood")
     report.add_argument("--baseline", metavar="METHOD", help="one table of methods by datasets, against this method")
     report.add_argument("--sweep", metavar="ID", help="only the runs that this sweep made")
@@ -69,18 +69,26 @@ def _commands() -> dict[str, Parser]:
     predict.add_argument(
         "table", metavar="FILE", help="with the training file's input columns, and its task column if it had one"
     )
-    predict.add_argument("--output", metavar="FILE", type=Path, help="default: standard output")
+    predict.add_argument(
+        "--output", metavar="FILE", type=Path, help=".csv, .tsv, .xlsx or .parquet; default: standard output"
+    )
     predict.add_argument("--samples", metavar="N", type=int, default=0, help="add N joint draws of the observations")
-    predict.add_argument("--seed", type=int, default=0, help="for the draws")
+    predict.add_argument("--seed", type=int, help="for the draws; default: 0")
     predict.add_argument(
         "--fill", action="store_true", help="write the whole record back, with missing targets filled and flagged"
     )
+    predict.add_argument("--every", metavar="STEP", help="with --fill, also add the absent rows: 1h, 15min, 1d, 1month")
+    predict.add_argument("--sheet", help="as dataset.sheet")
+    predict.add_argument("--skip-rows", metavar="N", type=int, help="as dataset.skip_rows")
+    predict.add_argument("--skip-footer", metavar="N", type=int, help="as dataset.skip_footer")
     predict.add_argument("--encoding", help="as dataset.encoding")
     predict.add_argument("--date-format", help="as dataset.date_format")
     predict.add_argument("--decimal", choices=["point", "comma"], help="as dataset.decimal")
 
     export = command("export", "register a run's model as an MLflow pyfunc model", stored_run=True)
     export.add_argument("--name", default="kernelgap", help="the registered model's name; default: kernelgap")
+
+    command("migrate", "upgrade an MLflow database that kernelgap did not make, after which older MLflows refuse it")
     return commands
 
 

@@ -34,13 +34,17 @@ def parse(override: str) -> Override:
         if not equals:
             raise KernelgapError(
                 f"{override!r} is neither a command nor KEY=VALUE. "
-                "The commands are ui, report, rerun, predict and export"
+                "The commands are ui, report, rerun, predict, export and migrate"
             ) from None
         example = shlex.quote(f'{key}="{value}"')
         raise KernelgapError(
             f"Hydra cannot read {override}. Text with , = ( ) ~ or an accent needs quotes inside the "
             f"shell's quotes: {example}"
         ) from None
+
+
+def key_of(override: str) -> str:
+    return parse(override).key_or_group
 
 
 def tidy(override: str) -> str:

@@ -7,17 +7,27 @@ import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import forkserver
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
-from kernelgap.tracking.job import Job, Outcome
-
-DIED = "Its process died: it was killed, or ran out of memory"
+from kernelgap.tracking.job import DIED, Job, Outcome
 
 
-def warm_up() -> None:
-    """Start importing now, beside the main process. Every worker is then forked from that one, ready."""
-    multiprocessing.set_forkserver_preload(["kernelgap.cli.worker"])
-    forkserver.ensure_running()
+@cache
+def warm_up() -> Any:
+    """Start importing now, beside the main process. Every worker is then forked from that one, ready.
+
+    Windows has no fork server, and its socket's name does not fit under a long TMPDIR. Workers then start afresh.
+    """
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        from multiprocessing import forkserver
+
+        multiprocessing.set_forkserver_preload(["kernelgap.cli.worker"])
+        with suppress(OSError):
+            forkserver.ensure_running()
+            return multiprocessing.get_context("forkserver")
+    return multiprocessing.get_context("spawn")
 
 
 def _start_worker() -> None:
@@ -38,7 +48,7 @@ def _execute(job: Job) -> Outcome:
 
 def _worker() -> ProcessPoolExecutor:
     """A pool of one: a larger pool fails all its jobs when any worker dies."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), _start_worker)
+    return ProcessPoolExecutor(1, warm_up(), _start_worker)
 
 
 def _check(jobs: Sequence[Job]) -> int:

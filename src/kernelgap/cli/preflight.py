@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kernelgap.build import Experiment
-from kernelgap.errors import DataError, KernelgapError
+from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
 from kernelgap.resources import cores, find_device, threads_for
 from kernelgap.tracking.job import Job
 
 
-def check_config(job: Job) -> Experiment:
-    """What can be checked without the data."""
+def check_config(job: Job, here: bool = True) -> Experiment:
+    """What can be checked without the data. A job that will not run `here` looks for its GPU when it starts."""
     experiment = Experiment.of(job.config)
+    if not here and experiment.device == "cuda":
+        return replace(experiment, device="cpu")
     find_device(experiment.device)
     return experiment
 
@@ -21,14 +24,14 @@ def _key(node: dict[str, Any], *ignored: str) -> str:
     return json.dumps({key: value for key, value in node.items() if key not in ignored}, default=str)
 
 
-def _distinct(jobs: Sequence[Job]) -> list[list[tuple[Job, Experiment]]]:
+def _distinct(jobs: Sequence[Job], here: bool) -> list[list[tuple[Job, Experiment]]]:
     """Check every configuration, then keep for each dataset one job of each method: seeds and folds fit alike."""
     by_data: dict[str, dict[str, tuple[Job, Experiment]]] = {}
     checked: dict[str, Experiment] = {}
     for job in jobs:
         seed = job.config["seed"]
         if (key := _key(job.config | {"seed": type(seed) is int and seed >= 0})) not in checked:
-            checked[key] = check_config(job)
+            checked[key] = check_config(job, here)
             methods = by_data.setdefault(_key(job.config["dataset"], "fold"), {})
             methods.setdefault(_key(job.config, "seed", "dataset"), (job, checked[key]))
     return [list(methods.values()) for methods in by_data.values()]
@@ -44,7 +47,7 @@ def _attempt(step: Callable[[Any], Any], argument: Any, job: Job) -> Any:
         return error
 
 
-def check(jobs: Sequence[Job]) -> int:
+def check(jobs: Sequence[Job], here: bool = True) -> int:
     """Refuse the sweep if any job is misconfigured, and return how many jobs the machine can run at once.
 
     A bad or oversized data file is left to fail its own jobs, unless it fails them all.
@@ -52,7 +55,7 @@ def check(jobs: Sequence[Job]) -> int:
     faults: list[Exception] = []
     unread: dict[str | None, Exception] = {}
     rows, readable = [], set()
-    for methods in _distinct(jobs):
+    for methods in _distinct(jobs, here):
         job, experiment = methods[0]
         data, path = _attempt(experiment.load, experiment.seed, job), job.config["dataset"].get("path")
         if isinstance(data, Exception):
@@ -61,7 +64,9 @@ def check(jobs: Sequence[Job]) -> int:
         readable.add(path)
         for job, experiment in methods:
             process = _attempt(experiment.prepare, data, job)
-            if isinstance(process, Exception):
+            if isinstance(process, MemoryShortageError) and not here:
+                rows.append(len(data.train))
+            elif isinstance(process, Exception):
                 faults.append(process)
             else:
                 rows.append(process.longest)

@@ -8,26 +8,52 @@ import pandas as pd
 
 from kernelgap.cli import tables
 from kernelgap.comparison import Ranking, against_baseline, formats, group_runs, rank
-from kernelgap.data.writing import as_csv
+from kernelgap.data.writing import as_csv, check_format, check_output, replacing, write_table
 from kernelgap.errors import KernelgapError
 from kernelgap.plots.canvas import png
 from kernelgap.plots.comparison import plot_ranking
-from kernelgap.tracking.store import Store, explained
+from kernelgap.tracking.runs import FILE_TAG, data_files
+from kernelgap.tracking.store import Row, Store, explained
 
 REPORTS = "reports"  # an experiment of their own keeps them out of the table of runs
 MAX_FIGURES = 20
+FORMS = ("csv", "markdown", "latex")
 
 
 def _log(store: Store, name: str, rankings: list[Ranking], table: str) -> str:
-    drawn = [each for each in rankings if each.table["runs"].any()][:MAX_FIGURES]
-    files = {
-        f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', each.data)[:80]}.png": png(plot_ranking(each))
-        for number, each in enumerate(drawn, 1)
-    }
-    run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
-    store.upload(run, files | {"report.csv": table.encode()})
-    store.client.set_terminated(run.run_id)
-    return run.run_id
+    """Where the figures went, or why they went nowhere: a store that is only readable still gives its tables."""
+    drawn = [each for each in rankings if each.table["runs"].any()]
+    try:
+        with explained(store.uri):
+            run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
+            files = {
+                f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', each.data)[:80]}.png": png(plot_ranking(each))
+                for number, each in enumerate(drawn[:MAX_FIGURES], 1)
+            }
+            store.upload(run, files | {"report.csv": table.encode()})
+            store.client.set_terminated(run.run_id)
+    except KernelgapError:
+        return "The store cannot be written, so no figures were saved."
+    which = f"The figures of the first {MAX_FIGURES} datasets" if len(drawn) > MAX_FIGURES else "The figures"
+    return f"{which} are in run {run.run_id} of experiment {REPORTS}."
+
+
+def _check_outputs(arguments: argparse.Namespace, store: Store, runs: list[Row]) -> None:
+    distinct = {(run.get(f"tags.{FILE_TAG}"), run.get("params.dataset.path")): run for run in runs}
+    kept = {file: "a run's training file" for run in distinct.values() for file in data_files(run)} | store.own_files
+    for form in FORMS:
+        if file := getattr(arguments, form):
+            check_output(file, f"--{form}", kept)
+            kept[file] = f"the file of --{form}"
+    if arguments.csv:
+        check_format(arguments.csv)
+
+
+def _baseline(rankings: list[Ranking], name: str) -> str:
+    """A label may be given by its first word, where no other starts so."""
+    labels = {label for each in rankings for label in each.table.index}
+    starting = [label for label in labels if label.partition(" ")[0] == name]
+    return starting[0] if name not in labels and len(starting) == 1 else name
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -44,11 +70,12 @@ def main(arguments: argparse.Namespace) -> int:
         raise KernelgapError(
             f"Experiment {name!r} has no runs" + (f" of sweep {arguments.sweep}" if arguments.sweep else "")
         )
+    _check_outputs(arguments, store, runs)
     rankings = rank(group_runs(pd.DataFrame(runs)), arguments.metric)
     if arguments.baseline:
-        table = against_baseline(rankings, arguments.baseline)
-        note = f"{rankings[0].metric} less that of {arguments.baseline}, {formats.PAIRED}; lower is better."
-        sections = [(name, formats.baseline_text(table, arguments.baseline), note)]
+        table = against_baseline(rankings, baseline := _baseline(rankings, arguments.baseline))
+        metric = next(each.metric for each in rankings if len(each.paired))
+        sections = [(name, formats.baseline_text(table, baseline), formats.baseline_caption(table, metric, baseline))]
         numbers = table.set_axis([" ".join(each).strip() for each in table.columns], axis=1).reset_index()
         tables.print_table(*sections[0])
     else:
@@ -56,18 +83,11 @@ def main(arguments: argparse.Namespace) -> int:
         numbers = pd.concat({each.data: each.table for each in rankings}, names=["data"]).reset_index()
         for each in rankings:
             tables.print_ranking(each)
-    written = {
-        arguments.csv: as_csv(numbers),
-        arguments.markdown: "\n".join(formats.markdown(*each) for each in sections),
-        arguments.latex: "\n".join(formats.latex(*each) for each in sections),
-    }
-    for file, text in written.items():
+    if arguments.csv:
+        write_table([numbers], arguments.csv)
+    for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):
         if file:
-            file.write_text(text, encoding="utf-8")
-    with explained(store.uri):
-        run_id = _log(store, name, rankings, as_csv(numbers))
-    print(
-        f"{len(runs):,} runs of experiment {name}. The figures are in run {run_id} of experiment {REPORTS}.",
-        file=sys.stderr,
-    )
+            with replacing(file) as draft:
+                draft.write_text("\n".join(form(*each) for each in sections), encoding="utf-8")
+    print(f"{len(runs):,} runs of experiment {name}. {_log(store, name, rankings, as_csv(numbers))}", file=sys.stderr)
     return 0

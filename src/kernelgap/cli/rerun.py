@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -14,13 +15,16 @@ from kernelgap.build import check_trusted
 from kernelgap.cli import preflight, tables
 from kernelgap.cli.compose import Composer, apply, config_loader, job_from
 from kernelgap.cli.launch import run_one
-from kernelgap.cli.overrides import parse, tidy
+from kernelgap.cli.overrides import key_of, parse, tidy
+from kernelgap.cli.plan import refuse_idle
+from kernelgap.comparison.identity import METHOD
 from kernelgap.data import Holdout
 from kernelgap.errors import KernelgapError
-from kernelgap.tracking.job import GROUPS, Job
+from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 from kernelgap.tracking.store import Row, Store, explained
 
 TOLERANCE = 1e-9
+ADDED_KEYS = ("time", "skip_footer", "not_missing", "adjacent")
 CUTS = {"seed", *(f"dataset.{each.name}" for each in fields(Holdout))}
 
 
@@ -33,11 +37,9 @@ def _literal(node: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", node) if isinstance(node, str) else node
 
 
-def _overridden(
-    stored: dict[str, Any], chosen: dict[str, str], overrides: list[str], config_dir: str | None
-) -> DictConfig:
+def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, str], overrides: list[str]) -> DictConfig:
     """A group that is chosen anew replaces the stored one, with whatever groups that choice implies."""
-    composer, config = Composer(config_loader(config_dir)), OmegaConf.create(_literal(stored))
+    config = OmegaConf.create(_literal(stored))
     defaults, default_whole = composer.compose([])
     if config.model.get("noise_std") == config.dataset.get("noise_std"):
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
@@ -56,6 +58,10 @@ def _overridden(
             config.tracking.tags = {
                 key: each for key, each in config.tracking.tags.items_ex(False) if key != "role"
             } | dict(fresh.tracking.tags)
+    with suppress(KernelgapError):  # a built-in dataset takes the keys that were added after the run was stored
+        for key, value in composer.defaults({"dataset": chosen["dataset"]})[0]["dataset"].items():
+            if key in ADDED_KEYS and key not in config.dataset:
+                config.dataset[key] = value
     OmegaConf.set_struct(config, True)
     for each in overrides:
         if parse(each).is_sweep_override():
@@ -73,7 +79,8 @@ def _check_data(job: Job, before: Row, overrides: list[str]) -> None:
     if asked <= CUTS and "tags.kernelgap.data" in before:
         experiment = preflight.check_config(job)
         data = experiment.load(experiment.seed)
-        if data.source != before["tags.kernelgap.source"] if asked else data.hash != before["tags.kernelgap.data"]:
+        source = before["tags.kernelgap.source"]  # empty if the seed draws the data
+        if source not in ("", data.source) if asked else data.hash != before["tags.kernelgap.data"]:
             raise KernelgapError(
                 f"The data has changed since run {before['run_id']}. "
                 "Add --accept-changed-data to run on it as it is now"
@@ -121,20 +128,29 @@ def main(arguments: argparse.Namespace) -> int:
             stored = yaml.safe_load(file.read_text(encoding="utf-8"))
     if not arguments.trust:
         check_trusted(stored)
+    dataset = stored["dataset"]
+    if before.get("tags.kernelgap.format") == "1" and None not in (dataset.get("fold"), dataset.get("holdout_size")):
+        dataset["adjacent"] = True  # as all folds were then
     # The new run goes to the store that was asked for, never to one that the stored config names.
     stored["tracking"] |= {"uri": store.uri, "resume": False}
     chosen = {group: before.get(f"params.{group}", "") for group in (*GROUPS, "method", "experiment")}
-    config = _overridden(stored, chosen, overrides, arguments.config_dir)
-    flags = (
-        ["--trust"] * arguments.trust
-        + [f"--config-dir={arguments.config_dir}"] * bool(arguments.config_dir)
-        + [f"--tracking-uri={store.uri}"] * bool(arguments.tracking_uri)
-    )
-    job = job_from(
-        config,
-        chosen,
-        ["rerun", arguments.run_id, *flags, *["--accept-changed-data"] * arguments.accept_changed_data, *overrides],
-    )
+    composer = Composer(config_loader(arguments.config_dir))
+    config = _overridden(composer, stored, chosen, overrides)
+    flags = {
+        "--trust": arguments.trust,
+        f"--config-dir={arguments.config_dir}": arguments.config_dir,
+        f"--tracking-uri={store.uri}": arguments.tracking_uri,
+        "--accept-changed-data": arguments.accept_changed_data,
+    }
+    words = ["rerun", arguments.run_id, *(flag for flag, given in flags.items() if given), *overrides]
+    same_method = not any(key_of(each).partition(".")[0] in (*METHOD_GROUPS, "method") for each in overrides)
+    try:
+        job = job_from(
+            config, chosen, words, composer.defaults, before.get(f"tags.{METHOD}", "") if same_method else ""
+        )
+    except KernelgapError:  # the files of the user's own options are not at hand, and the run needs only its config
+        job = job_from(config, chosen, words, composer.defaults, " ".join(chosen[group] for group in METHOD_GROUPS))
+    refuse_idle([job], overrides)
     if not arguments.accept_changed_data:
         _check_data(job, before, overrides)
     _print_differences(before, run_one(job).run or {})

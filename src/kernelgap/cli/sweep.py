@@ -9,10 +9,11 @@ from threading import Thread
 import pandas as pd
 
 from kernelgap.cli import tables
-from kernelgap.comparison import group_runs, rank
+from kernelgap.comparison import group_runs, identity, rank
 from kernelgap.errors import KernelgapError
 from kernelgap.progress import progress
 from kernelgap.tracking.job import Job, Outcome
+from kernelgap.tracking.server import watching
 from kernelgap.tracking.store import Row, Store, explained
 
 MANY_JOBS = 20
@@ -24,9 +25,14 @@ Launch = Callable[[Sequence[Job], int, Callable[[int], None]], Iterable[Outcome]
 
 
 def _row(outcome: Outcome) -> Row:
-    return outcome.run or {"status": "FAILED", "start_time": 0} | {
-        f"params.{key}": value for key, value in outcome.job.params.items()
+    if outcome.run:
+        return outcome.run
+    job = outcome.job
+    tags = identity.of_job(job.params, job.method, job.dataset) | job.tracking["tags"]
+    entries = {
+        f"{kind}.{key}": value for kind, part in (("params", job.params), ("tags", tags)) for key, value in part.items()
     }
+    return {"status": "FAILED", "start_time": 0} | entries
 
 
 def recover(jobs: Sequence[Job], error: str) -> list[Outcome]:
@@ -45,19 +51,17 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
     stores = {uri: Store.open(uri, create=True) for uri in {job.tracking["uri"] for job in jobs}}
     workers = check(jobs)
     for uri, experiment in {(job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs}:
-        with explained(stores[uri].uri):
-            stores[uri].experiment(experiment)
-        stores[uri].close_dead_runs()
+        stores[uri].prepare(experiment)
     if len(jobs) > MANY_JOBS:  # the table will need it, and the workers leave moments idle while they write
         Thread(target=import_module, args=["scipy.stats"]).start()
     status = "KILLED"
     try:
-        with progress("Runs", len(jobs), delay=0) as advance:
+        with progress("Runs", len(jobs), delay=0) as advance, watching([each.uri for each in stores.values()]):
             outcomes = list(launch(jobs, workers, advance))
         status = "FAILED"
     finally:
         for store in stores.values():
-            store.close_dead_runs(status)
+            store.close_sweep(jobs[0].sweep, status)
     _summarise(outcomes)
     return outcomes
 

@@ -12,7 +12,15 @@ from kernelgap.comparison import METRICS, Ranking
 from kernelgap.comparison.formats import caption, ranking_text
 from kernelgap.tracking.job import Outcome
 
-BACKTEST_KEYS = ("experiment", "dataset", "dataset.fold", "dataset.folds", "dataset.id_size", "seed")
+BACKTEST_KEYS = (
+    "experiment",
+    "dataset",
+    "dataset.fold",
+    "dataset.folds",
+    "dataset.adjacent",
+    "dataset.id_size",
+    "seed",
+)
 
 
 def print_table(title: str, text: pd.DataFrame, note: str = "") -> None:
@@ -33,7 +41,7 @@ def print_run(outcome: Outcome) -> None:
     metrics = {key.removeprefix("metrics."): value for key, value in run.items() if key.startswith("metrics.")}
     names = [
         *(name for name in METRICS if name in metrics),
-        *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped"}),
+        *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped", "rows_unused"}),
     ]
     print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": [f"{metrics[name]:.6g}" for name in names]}))
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):

@@ -6,6 +6,8 @@ import webbrowser
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from kernelgap.errors import KernelgapError
+from kernelgap.tracking import location
 from kernelgap.tracking.server import runs_page, serving
 from kernelgap.tracking.store import Store, explained
 
@@ -20,7 +22,12 @@ def _announce(link: str) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store = Store.open(arguments.tracking_uri)
+    uri = location.resolve(arguments.tracking_uri)
+    if uri.startswith("databricks"):
+        raise KernelgapError("These runs are in a Databricks workspace. Browse them on its Experiments page")
+    if arguments.port is not None and not location.is_database(uri):
+        raise KernelgapError("--port has no effect on a tracking server, which has a UI of its own")
+    store = Store.open(uri)
     store.close_dead_runs()
     with explained(store.uri):
         page = runs_page(store, store.find_experiment(arguments.experiment)[1])

@@ -2,12 +2,20 @@
 
 import math
 import re
+from typing import Any
 
 import pandas as pd
 
-from kernelgap.comparison.ranking import Ranking
+from kernelgap.comparison.ranking import Ranking, direction
 
 PAIRED = "paired, with a 95% interval (* leaves out zero)"
+BETTER = {
+    "lower": "lower is better",
+    "higher": "a higher {} is better, and elsewhere lower is",
+    "nominal": "the {} nearest to 0.95 is best, and elsewhere lower is better",
+    None: "{} has no better or worse, so nothing is ranked",
+}
+LOSS = {"lower": "{}", "higher": "the shortfall in {}", "nominal": "the distance of {} from 0.95", None: "{}"}
 LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -41,24 +49,52 @@ def ranking_text(ranking: Ranking) -> pd.DataFrame:
     for name in table:
         if f"{name}_se" in table and table[name].notna().any():
             text[name] = list(map(_estimate, table[name], table[f"{name}_se"]))
-    if len(table) > 1:
-        text["behind best"] = [
-            "saw test data"
-            if row.saw_test_data
-            else "best"
-            if row.Index == ranking.best
-            else _difference(row.difference, row.interval)
-            for row in table.itertuples()
-        ]
+    if len(table) > 1 and direction(ranking.metric):
+        text["behind best"] = [_behind(ranking, row) for row in table.itertuples()]
     return text
 
 
+def _behind(ranking: Ranking, row: Any) -> str:
+    if row.saw_test_data:
+        return "saw test data"
+    if row.Index == ranking.best:
+        return "best"
+    apart = f" (on {row.paired} only)" if row.paired and not row.competes else ""
+    return _difference(row.difference, row.interval) + apart
+
+
+def loss_name(metric: str) -> str:
+    return LOSS[direction(metric)].format(metric)
+
+
 def caption(ranking: Ranking) -> str:
-    count = len(ranking.paired)
-    if ranking.table["units"].max() <= 1:
-        return "One set of test rows gives no error bars. Sweep dataset.fold, or the seed of a generated dataset."
-    pairs = f"\nBehind best: {ranking.metric} on the {count} that every method finished, {PAIRED}."
-    return "Mean ± standard error over draws or folds; lower is better." + pairs * (len(ranking.table) > 1)
+    table, better = ranking.table, BETTER[direction(ranking.metric)].format(ranking.metric)
+    if table["units"].max() <= 1:
+        note = "One set of test rows gives no error bars. Sweep dataset.fold, or the seed of a generated dataset."
+        return note if direction(ranking.metric) == "lower" else f"{note} Here {better}."
+    lines = [f"Mean ± standard error over draws or folds; {better}."]
+    if len(table) > 1 and len(ranking.paired):
+        apart = table.index[~table["competes"] & ~table["saw_test_data"] & (table["units"] > 0)]
+        how = PAIRED if len(ranking.paired) > 1 else "which is too few for an interval"
+        who = "the ranked methods" if len(apart) else "every method"
+        lines.append(
+            f"Behind best: {loss_name(ranking.metric)} on the {len(ranking.paired)} that {who} finished, {how}."
+        )
+        if len(apart):
+            lines.append(f"Not ranked, for lack of some of them: {', '.join(apart)}.")
+    return "\n".join(lines)
+
+
+def baseline_caption(table: pd.DataFrame, metric: str, baseline: str) -> str:
+    """It promises intervals only where the table has them."""
+    others = table.drop(index=baseline)
+    intervals = others.xs("interval", axis=1, level=1).notna().to_numpy()
+    shown = intervals[others.xs("difference", axis=1, level=1).notna().to_numpy()]
+    if not shown.any():
+        how = "on one set of test rows each, which gives no interval"
+    else:
+        how = PAIRED if shown.all() else f"{PAIRED} where there are several draws or folds"
+    return f"{loss_name(metric)} less that of {baseline}, {how}; lower is better."
 
 
 def baseline_text(table: pd.DataFrame, baseline: str) -> pd.DataFrame:

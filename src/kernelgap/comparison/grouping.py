@@ -1,104 +1,89 @@
-"""Which runs are the same method, on the same data, with the same evidence."""
-
-from pathlib import PurePath
+"""Runs by the method, data and fold that they recorded, under the shortest labels that tell them apart."""
 
 import pandas as pd
 
-METHOD_GROUPS = ("kernel", "model", "inference")
-# How a table was found and read. Its hash says what came of that.
-READING = (
-    "path",
-    "x",
-    "y",
-    "y_err",
-    "task",
-    "split",
-    "encoding",
-    "sheet",
-    "skip_rows",
-    "decimal",
-    "date_format",
-    "missing",
-    "url",
-    "cache",
+from kernelgap.comparison import format1
+from kernelgap.comparison.identity import (
+    DATASET,
+    DATASET_ID,
+    FOLD,
+    METHOD,
+    METHOD_GROUPS,
+    METHOD_ID,
+    READING,
+    SOURCE,
+    own_noise,
 )
 
 
-def _column(runs: pd.DataFrame, name: str, default: str = "") -> pd.Series:
-    return runs[name].fillna(default) if name in runs else pd.Series(default, index=runs.index, dtype="str")
+def _column(runs: pd.DataFrame, name: str) -> pd.Series:
+    return runs[name].astype("str").fillna("") if name in runs else pd.Series("", index=runs.index, dtype="str")
 
 
-def _codes(table: pd.DataFrame) -> pd.Series:
-    return table.groupby(list(table.columns), sort=False).ngroup()
+def _with_differences(labels: pd.Series, settings: pd.DataFrame, alike: pd.Series) -> pd.Series:
+    """Each label, and "key=value" for the settings that vary among the rows that are `alike`."""
+    for key, values in settings.items():
+        words = f" {key}=" + values.astype("str").fillna("")
+        said = [word in label for word, label in zip(words, labels, strict=True)]
+        varies = values.groupby(alike).transform("nunique") > 1
+        labels = labels + words.where(varies & values.notna() & (values != "")).mask(said).fillna("")
+    return labels
 
 
-def _unexplained(params: pd.DataFrame, group: str) -> pd.Series:
-    """For each run, "key=value" for the group's keys that vary among runs of the same option."""
-    keys = [key for key in params if key.startswith(f"{group}.")]
-    varies = params[keys].groupby(params[group]).transform("nunique") > 1
-    text = pd.Series("", index=params.index, dtype="str")
-    for key in varies.columns[varies.any()]:
-        text += (f" {key}=" + params[key]).where(varies[key] & (params[key] != ""), "")
-    return text
+def _apart(labels: pd.Series, marks: pd.Series) -> pd.Series:
+    """The labels, with a mark on those that would stand for two things."""
+    return labels + marks.where(marks.groupby(labels).transform("nunique") > 1, "")
 
 
-def _method_labels(params: pd.DataFrame) -> pd.Series:
+def _method_labels(params: pd.DataFrame, names: pd.Series, ids: pd.Series) -> pd.Series:
+    """By ID: a method's own name or, where it has none, whichever of its kernel, model and inference vary."""
+    options = params["kernel"] + " " + params["model"] + " " + params["inference"]
+    unnamed = pd.Series(map(str.startswith, names, options), names.index)
+    chosen = ids[unnamed.sort_values(kind="stable").index].drop_duplicates().index
+    params, names, options, unnamed = params.loc[chosen].fillna(""), names[chosen], options[chosen], unnamed[chosen]
+    params["model.noise_std"] = [own_noise(row) for row in params.to_dict("records")]
     varying = [group for group in METHOD_GROUPS if params[group].nunique() > 1] or ["kernel"]
-    plain = params[varying].agg(" ".join, axis=1)
+    plain = params[varying].agg(" ".join, axis=1) + list(map(str.removeprefix, names, options))
     for group in METHOD_GROUPS:
-        plain += _unexplained(params, group)
-    # A method's name serves where it stands for exactly one configuration.
-    names = _column(params, "method")
-    usable = (names != "") & (plain.groupby(names).transform("nunique") == 1)
-    named = plain.map(names[usable].groupby(plain).first()).astype("str")
-    return named.fillna(plain.where(~plain.isin(named), plain + " (no method)"))
+        plain = _with_differences(plain, params.filter(regex=rf"^{group}\."), params[group])
+    named = _with_differences(names, params.filter(regex=rf"^({'|'.join(METHOD_GROUPS)})(\.(?!_target_)|$)"), names)
+    labels = named.mask(unnamed, plain.mask(plain.isin(named[~unnamed]), plain + " (no method)"))
+    return _apart(labels, " [" + ids[chosen].str[:6] + "]").set_axis(ids[chosen])
 
 
-def _data_labels(params: pd.DataFrame, source: pd.Series) -> pd.Series:
-    files = _column(params, "dataset.path", "null").replace("", "null").map(lambda path: PurePath(path).name)
-    names = params["dataset"].where(files == "null", files).groupby([params["dataset"], source]).transform("first")
-    settings = params.drop(columns=[f"dataset.{key}" for key in (*READING, "fold")], errors="ignore")
-    labels = names + _unexplained(settings, "dataset")
-    # A lone gap overlaps the folds, so it is no further fold.
-    folded = ~_column(params, "dataset.fold").isin(["", "null"])
-    labels += pd.Series(" (folds)", index=labels.index).where(
-        folded & (folded.groupby(labels).transform("nunique") > 1), ""
-    )
-    return labels + (" [data " + source.str[:6] + "]").where(source.groupby(labels).transform("nunique") > 1, "")
+def _data_labels(params: pd.DataFrame, names: pd.Series, ids: pd.Series, source: pd.Series) -> pd.Series:
+    settings = params.filter(regex=r"^dataset\.(?!fold$)").drop(columns=list(READING), errors="ignore")
+    names = names.groupby([params["dataset"], source]).transform("first")  # a copy of a file is the same data
+    chosen = (ids + source).drop_duplicates(keep="last").index
+    labels = _with_differences(names[chosen], settings.loc[chosen], params["dataset"][chosen])
+    folded = ~_column(params, "dataset.fold")[chosen].isin(["", "null"])
+    labels = _apart(labels, folded.map({True: " (folds)", False: ""}))
+    labels = _apart(_apart(labels, " [data " + source[chosen].str[:6] + "]"), " [" + ids[chosen].str[:6] + "]")
+    return labels.set_axis((ids + source)[chosen])
 
 
 def group_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """Add `method`, `data` and `unit` (the draw or fold), and keep one run of each repeat: the last that finished."""
-    runs = runs[_column(runs, "params.kernel") != ""].sort_values("start_time", kind="stable").reset_index(drop=True)
-    params = runs.filter(regex=r"^params\.").rename(columns=lambda name: name.removeprefix("params.")).fillna("")
-    # A model that takes its generator's noise is one method on every dataset.
-    noise = _column(params, "model.noise_std")
-    params["model.noise_std"] = noise.where(noise != _column(params, "dataset.noise_std").replace("", "null"), "")
-    settings = _codes(params.filter(regex=r"^dataset(?!\.fold$)"))
+    runs = runs[_column(runs, "params.kernel") != ""].reset_index(drop=True)
+    if (old := _column(runs, f"tags.{METHOD_ID}") == "").any():
+        runs = pd.concat([format1.upgraded(runs[old]), runs[~old]])
+    runs = runs.sort_index().sort_values("start_time", kind="stable").reset_index(drop=True)
+    params = runs.filter(regex=r"^params\.").rename(columns=lambda name: name.removeprefix("params.")).astype("str")
+    method, method_id, name, data_id, fold = (
+        _column(runs, f"tags.{tag}") for tag in (METHOD, METHOD_ID, DATASET, DATASET_ID, FOLD)
+    )
     # A run that failed before it had read its table belongs with those that read it.
-    source = (
-        runs.get("tags.kernelgap.source", pd.Series(index=runs.index, dtype="str"))
-        .groupby(settings)
-        .transform(lambda each: each.bfill().ffill())
-        .fillna("")
-    )
-    # A user's own generator hands over a new table for each seed.
-    by_seed = source.groupby([settings, params["seed"]]).transform("nunique").groupby(settings).transform("max") == 1
-    drawn = (
-        by_seed
-        & (source.groupby(settings).transform("nunique") > 1)
-        & (_column(runs, "tags.kernelgap.seeded") == "true")
-        & (_column(params, "dataset.path") == "")
-    )
-    source = source.where(~drawn, "")
-    fold = _column(params, "dataset.fold")
+    asked = [data_id, *(_column(params, key) for key in sorted(READING.intersection(params)))]
+    source = runs.reindex(columns=[f"tags.{SOURCE}"]).iloc[:, 0].astype("str")
+    source = source.groupby(asked).bfill().groupby(asked).ffill().fillna("")
     grouped = runs.assign(
-        method=_method_labels(params),
-        data=_data_labels(params, source),
-        unit=fold.where(source != "", _column(runs, "tags.kernelgap.test_rows")),
+        method=method_id.map(_method_labels(params, method, method_id)),
+        data=(data_id + source).map(_data_labels(params, name, data_id, source)),
+        unit=fold,
         finished=runs["status"] == "FINISHED",
         saw_test_data=_column(runs, "tags.kernelgap.saw_test_data") == "true",
         rival=_column(runs, "tags.role") == "rival",
     )
-    repeats = grouped.assign(seed=params["seed"], fold=fold).sort_values("finished", kind="stable")
+    repeats = grouped.assign(seed=params["seed"], fold=_column(params, "dataset.fold"))
+    repeats = repeats.sort_values("finished", kind="stable")
     return grouped.loc[repeats.drop_duplicates(["method", "data", "seed", "fold"], keep="last").index.sort_values()]

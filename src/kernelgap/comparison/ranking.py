@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,22 @@ from kernelgap.errors import KernelgapError, choices
 METRICS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood")
 RANKED_BY = ("diag_nlml_ood", "diag_nlml_id", "nlml_train")
 CONFIDENCE = 0.95
+NOMINAL_COVERAGE = 0.95
+
+
+def direction(metric: str) -> Literal["lower", "higher", "nominal"] | None:
+    """Which values of a metric are better. A fitted hyperparameter has no better or worse."""
+    if metric.startswith("fit."):
+        return None
+    return "nominal" if metric.startswith("coverage") else "higher" if metric in ("ess", "acceptance") else "lower"
+
+
+def _losses(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The scores by unit and method, turned so that a lower mean is better."""
+    if direction(metric) == "nominal":  # the mean of these is the distance of the mean coverage from 0.95
+        excess = scores - NOMINAL_COVERAGE
+        return excess * np.where(excess.mean() < 0, -1, 1)
+    return {"lower": scores, "higher": -scores, None: scores.iloc[:, :0]}[direction(metric)]
 
 
 @cache
@@ -37,8 +54,9 @@ class Ranking:
 
     data: str
     metric: str
-    table: pd.DataFrame  # by method: runs, failed, units, each metric with its `_se`, difference, interval
-    paired: pd.DataFrame  # the metric, by unit and method, on the units that every ranked method finished
+    table: pd.DataFrame  # by method: runs, failed, units, each metric with its `_se`, difference, interval, paired
+    losses: pd.DataFrame  # by unit and method: the metric, turned so that lower is better
+    paired: pd.DataFrame  # the same for the methods that compete, on the units that all of them finished
     runs: pd.DataFrame
 
     @property
@@ -55,7 +73,7 @@ class Ranking:
         gain = self.paired[rival] - self.paired[kernel]
         if gain.mean() <= 0:
             return f"No kernel beats the trivial rival {rival}."
-        if not gain.mean() > paired_interval(gain, self.paired.shape[1]):
+        if not gain.mean() > paired_interval(gain, self.losses.shape[1]):
             return f"No kernel clearly beats the trivial rival {rival}: {kernel}'s lead could be chance."
         return f"{kernel} beats the trivial rivals."
 
@@ -85,21 +103,36 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
         )
     table["saw_test_data"] = methods["saw_test_data"].any()
     scores = by_unit[metric].dropna().unstack("method")
-    paired = scores.loc[:, ~table["saw_test_data"][scores.columns].to_numpy()].dropna()
-    paired = paired.iloc[: len(paired) * bool(paired.shape[1])]
-    differences = paired.sub(paired[paired.mean().idxmin()], axis=0) if len(paired) else paired
+    losses = _losses(scores.drop(columns=table.index[table["saw_test_data"]], errors="ignore"), metric)
+    paired = losses.loc[:, _competes(losses.count(), table["failed"])].dropna()
+    if paired.columns.empty:
+        paired = paired.iloc[:0]
+    table["competes"] = table.index.isin(paired.columns)
+    differences = _differences(losses, paired, paired.mean().idxmin()) if len(paired) else paired
     table["difference"] = differences.mean()
     table["interval"] = pd.Series(
-        {name: paired_interval(each, paired.shape[1]) for name, each in differences.items()}, dtype=float
+        {name: paired_interval(each.dropna(), losses.shape[1]) for name, each in differences.items()}, dtype=float
     )
-    table["paired"] = len(paired)
-    return Ranking(
-        data, metric, table.sort_values(["saw_test_data", "difference", metric], kind="stable"), paired, runs
-    )
+    table["paired"] = differences.count().reindex(table.index, fill_value=0)
+    order = ["saw_test_data", "competes", "difference", metric]
+    table = table.sort_values(order, ascending=[True, False, True, True], kind="stable")
+    return Ranking(data, metric, table, losses, paired, runs)
+
+
+def _competes(units: pd.Series, failed: pd.Series) -> pd.Series:
+    """A method that failed where others finished, or ran on few units, must not cost the others theirs."""
+    return (units == units.max()) | ((failed[units.index] == 0) & (2 * units >= units.max()))
+
+
+def _differences(losses: pd.DataFrame, paired: pd.DataFrame, reference: str) -> pd.DataFrame:
+    """From the reference: on the common units for the methods that compete, and for another on those that it has."""
+    differences = losses.sub(losses[reference], axis=0)
+    differences.loc[~losses.index.isin(paired.index), paired.columns] = np.nan
+    return differences
 
 
 def rank(grouped: pd.DataFrame, metric: str | None = None) -> list[Ranking]:
-    """One ranking for each dataset in the result of `group_runs`. Lower is better."""
+    """One ranking for each dataset in the result of `group_runs`."""
     logged = [name.removeprefix("metrics.") for name in grouped if name.startswith("metrics.")]
     if metric is not None and metric not in logged:
         raise KernelgapError(f"No run has the metric {metric}. {choices(metric, logged)}")
@@ -111,21 +144,23 @@ def against_baseline(rankings: list[Ranking], baseline: str) -> pd.DataFrame:
 
     Ranks are taken over the datasets on which every method finished, so that skipping a hard one gains nothing.
     """
+    if direction(rankings[0].metric) is None:
+        raise KernelgapError(f"{rankings[0].metric} has no better or worse, so --baseline cannot rank by it")
     if len(metrics := {each.metric for each in rankings if len(each.paired)}) > 1:
         raise KernelgapError(
             f"These datasets are ranked by different metrics. Give --metric: {', '.join(sorted(metrics))}"
         )
-    methods = list(dict.fromkeys(name for each in rankings for name in each.paired))
+    methods = list(dict.fromkeys(name for each in rankings for name in each.losses))
     if baseline not in methods:
         raise KernelgapError(f"There is no ranked method {baseline!r}. {choices(baseline, methods)}")
     columns: dict[tuple[str, str], pd.Series] = {}
     for each in rankings:
-        if baseline in each.paired and len(each.paired):
-            differences = each.paired.sub(each.paired[baseline], axis=0)
+        if baseline in each.losses and len(each.paired):
+            differences = _differences(each.losses, each.paired, baseline)
             columns |= {
                 (each.data, "difference"): differences.mean(),
-                (each.data, "interval"): differences.apply(paired_interval),
+                (each.data, "interval"): differences.apply(lambda column: paired_interval(column.dropna())),
             }
     means = pd.DataFrame({each.data: each.paired.mean() for each in rankings}).reindex(methods)
-    columns["mean rank", ""] = means.dropna(axis=1).rank().mean(axis=1)
+    columns["mean rank", ""] = means.dropna(how="all").dropna(axis=1).rank().mean(axis=1)
     return pd.DataFrame(columns).reindex(methods).rename_axis("method").sort_values(("mean rank", ""), kind="stable")

@@ -1,11 +1,12 @@
 """Datasets: generators, public series, and the user's own tables."""
 
+from kernelgap.data.assembly import csv, from_frame
 from kernelgap.data.dataset import Columns, Dataset, Truth
 from kernelgap.data.generators import gap, quasi_periodic, sinc, two_peaks
 from kernelgap.data.ghcn import ushcn
 from kernelgap.data.holdout import Holdout
 from kernelgap.data.public import airline, co2, nile, sunspots
-from kernelgap.data.table import Spelling, csv, from_frame
+from kernelgap.data.sheet import Spelling
 
 __all__ = [
     "Columns",

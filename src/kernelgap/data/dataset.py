@@ -33,7 +33,12 @@ class Columns:
     y_err: str | None = None
     task: str | None = None
     tasks: tuple[str, ...] = ("",)  # the label of each task
+    # How the training table was written, so that a table to predict at is read in the same way.
     zoned: bool = False  # whether the dates had time zones, and so are now in UTC
+    time: tuple[str, ...] = ()  # the columns that were joined into the input `time`
+    date_format: str | None = None
+    day_first: bool | None = None  # in dates such as 03/04/2020; None if the table did not show it
+    missing: tuple[float | str, ...] = ()  # the user's codes for no value
 
     def inputs(self, rows: Observations) -> pd.DataFrame:
         """The task and inputs of some rows, as the user knows them."""
@@ -62,7 +67,9 @@ class Dataset:
     columns: Columns = field(default_factory=Columns)
     truth: Truth | None = None
     source: str = ""  # a hash of the table before it was split; empty for data that the seed draws
-    dropped: int = 0  # rows left out for a missing value
+    dropped: int = 0  # rows of the table that were left out: for a missing value, or commented out
+    unused: int = 0  # rows after a held-out end, which are neither trained on nor scored
+    notes: tuple[str, ...] = ()  # what was left out, and why
 
     def __post_init__(self) -> None:
         if not len(self.train):

@@ -1,141 +1,123 @@
-"""A text, Excel or Parquet file as named columns of cells."""
+"""Opening a text, Excel or Parquet file, packed or not, unless it is too large."""
 
 import csv
 import io
-import re
+import lzma
 import zipfile
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 import fsspec
-import pandas as pd
+import pyarrow as pa
 
-from kernelgap.data.layout import ALIGNED, SPACES, count_values, find_header, find_separator, normal, split
-from kernelgap.data.numbers import settled_decimal
+from kernelgap.data.layout import normal
+from kernelgap.data.sheet import Sheet, Spelling, check_size
+from kernelgap.data.text import read_text
+from kernelgap.data.workbook import read_workbook
 from kernelgap.errors import DataError
 
-MAX_CHARACTERS = 10**9
-SAMPLE_LINES = 1000
-SPREADSHEETS = (".xlsx", ".xlsm")
-COMMENT = r"(?!#N/A)[#%]"
+MAX_BYTES = 10**9
+CHUNK = 10**7
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm")
+NO_TABLES = (".", "_", "readme", "license", "licence")
+DAMAGE = (
+    EOFError,
+    OSError,
+    SyntaxError,  # of a workbook's XML
+    KeyError,  # a part that a workbook lacks
+    RuntimeError,  # a zip file with a password
+    lzma.LZMAError,
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
-@dataclass(frozen=True)
-class Sheet:
-    frame: pd.DataFrame  # its index holds the rows' numbers in the file
-    decimal: str | None = "."  # what the file as a whole says of its decimal mark
+def _check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise DataError(f"Unpacked, it is past the limit of {MAX_BYTES / 1e9:g} GB")
 
 
-def with_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index of dates, or one with a name, is a column."""
-    return frame.reset_index(drop=not any(frame.index.names) and not isinstance(frame.index, pd.DatetimeIndex))
+def _only_table(archive: zipfile.ZipFile) -> str:
+    files = [PurePosixPath(each.filename) for each in archive.infolist() if not each.is_dir()]
+    tables = [str(file) for file in files if not file.name.lower().startswith(NO_TABLES)]
+    if not tables:
+        raise DataError("It holds no table")
+    if len(tables) > 1:
+        raise DataError(f"It holds {len(tables)} files, so unpack the one to read: {', '.join(tables[:10])}")
+    return tables[0]
 
 
-def _tidy(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Name the columns, and drop the rows and nameless columns that are empty."""
-    empty = frame.apply(lambda column: column.isna() | (column.str.strip() == ""))
-    frame, empty = frame[~empty.all(axis=1)], empty[~empty.all(axis=1)]
-    names = names + [""] * (frame.shape[1] - len(names))
-    kept = [index for index in range(frame.shape[1]) if names[index] or not empty.iloc[:, index].all()]
-    if any(names) and len(frame):
-        last = max(index for index, name in enumerate(names) if name)
-        if (extra := ~empty.iloc[:, last + 1 :].all(axis=1)).any():
-            raise DataError(
-                f"Row {extra.idxmax()} has more cells than the header has names. "
-                "A cell that holds the separator needs quotes"
-            )
-    return frame.iloc[:, kept].set_axis([names[index] or str(place) for place, index in enumerate(kept)], axis=1)
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[IO[bytes], str]]:
+    """The unpacked bytes, and the suffix that says what they are."""
+    if file.suffix.lower() == ".zip":
+        with zipfile.ZipFile(file) as archive, archive.open(name := _only_table(archive)) as member:
+            _check_bytes(archive.getinfo(name).file_size)
+            suffix = PurePosixPath(name).suffix.lower()
+            yield io.BytesIO(member.read()) if suffix in PARQUET + WORKBOOKS else member, suffix
+    else:
+        with fsspec.filesystem("file").open(str(file), "rb", compression="infer") as stream:
+            yield stream, file.suffix.lower()
 
 
-def _parse(body: str, separator: str, width: int, first: int) -> pd.DataFrame:
-    """The rows from number `first` on, as text."""
-    if separator == ALIGNED:
-        body, separator = re.sub(r"[ \t]{2,}", "\t", re.sub(r"(?m)^[ \t]+", "", body)), "\t"
-    options = {"dtype": "str", "keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
-    try:
-        # One column to spare, or pandas would silently make an index of a row that is too long.
-        frame = pd.read_csv(io.BytesIO(body.encode()), sep=separator, names=range(width + 1), **options)
-    except pd.errors.ParserError as error:
-        reason = str(error).rpartition("error: ")[2].strip()
-        reason = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + first - 1), reason)
-        raise DataError(f"The rows do not form a table: {reason}") from None
-    return frame.set_axis(frame.index + first)
+def _parquet(source: Any) -> Sheet:
+    """Its size is in its metadata, so a small file that unpacks to a huge table is never unpacked."""
+    from pyarrow import parquet
+
+    dataset = parquet.ParquetDataset(source)
+    if not dataset.fragments:
+        raise DataError("It is a folder with no Parquet parts. Name a file in it")
+    rows = sum(part.metadata.num_rows for part in dataset.fragments)
+    check_size(rows, rows * len(dataset.schema))
+    frame = Sheet.of(dataset.read_pandas().to_pandas()).frame
+    return Sheet(frame.set_axis(frame.index + 1), "Parquet")
 
 
-def _read_text(text: str, wanted: set[str]) -> Sheet:
-    head = dict(enumerate(text[: 200 * SAMPLE_LINES].split("\n")[:SAMPLE_LINES], 1))
-    comments = {number: line.lstrip("#% \t") for number, line in head.items() if re.match(rf"\s*{COMMENT}", line)}
-    lines = {number: line for number, line in head.items() if not re.fullmatch(rf"\s*(sep=.|{COMMENT}.*)?\s*", line)}
-    separator = find_separator(list(lines.values())) if lines else ","
-    if not (rows := {number: row for number, line in lines.items() if any(row := split(line, separator))}):
-        raise DataError("The file has no rows")
-    names, first = find_header(rows, {number: split(line, separator) for number, line in comments.items()}, wanted)
-    data = [row for number, row in rows.items() if number >= first]
-    body = "".join(text.split("\n", first - 1)[first - 1 :])
-    if "#" in body or "%" in body:
-        # Where the first column holds labels, "#3" is one of them.
-        not_a_label = "" if any(count_values(row[:1]) for row in data) else r"(?![^ #%].*[,;|\t ].*\d)"
-        body = re.sub(rf"(?m)^[ \t]*{COMMENT}{not_a_label}.*$", "", body)
-    frame = _parse(body, separator, width := max(map(len, [names, *data])), first)
-    if separator in (SPACES, ALIGNED) and (short := (frame[0] != "") & (frame[(len(names) or width) - 1] == "")).any():
-        raise DataError(
-            f"Row {short.idxmax()} has too few cells, and between spaces it is not clear which one is "
-            "missing. Write NA in its place"
-        )
-    sample = frame.head(SAMPLE_LINES).stack()
-    # A comma inside a cell of a comma-separated file is quoted, and may be either mark.
-    usual = None if separator == ";" or sample.str.fullmatch(r"[-+]?\d+,\d{3}").any() else "."
-    return Sheet(_tidy(frame, names), settled_decimal(sample) or usual)
-
-
-def _read_spreadsheet(path: Path, wanted: set[str], sheet: str | int, skip_rows: int) -> Sheet:
-    frame = pd.read_excel(path, sheet_name=sheet, header=None, dtype="str", keep_default_na=False).fillna("")
-    frame = frame.set_axis(frame.index + 1).loc[skip_rows + 1 :]
-    frame = frame[~frame.iloc[:, :1].stack().str.match(COMMENT).to_numpy()] if frame.size else frame
-    rows = {
-        number: row
-        for number, *cells in frame.head(SAMPLE_LINES).itertuples()
-        if any(row := [cell.strip() for cell in cells])
-    }
-    if not rows:
-        raise DataError("The sheet has no rows. dataset.sheet chooses another")
-    names, first = find_header(rows, {}, wanted)
-    return Sheet(_tidy(frame.loc[first:], names))
-
-
-def read_sheet(
-    path: str | Path,
-    wanted: Iterable[str | int] = (),
-    encoding: str = "utf-8-sig",
-    sheet: str | int = 0,
-    skip_rows: int = 0,
-) -> Sheet:
-    """The cells of a text, Excel or Parquet file. Names in `wanted` help to tell the header from a title."""
-    file = Path(path).expanduser()
-    names = {normal(name) for name in wanted if isinstance(name, str) and not name.isdigit()}
-    if not file.is_file():
-        raise DataError(f"There is no file {file}")
-    if file.stat().st_size > MAX_CHARACTERS:
-        raise DataError(f"{file} is past the limit of {MAX_CHARACTERS / 1e9:g} GB")
-    try:
-        if file.suffix.lower() in (".parquet", ".pq"):
-            frame = with_index(pd.read_parquet(file))
-            return Sheet(frame.set_axis(frame.index + 1))
-        if file.suffix.lower() in SPREADSHEETS:
-            return _read_spreadsheet(file, names, sheet, skip_rows)
-        with fsspec.filesystem("file").open(str(file), "rt", compression="infer", encoding=encoding) as stream:
-            text = stream.read(MAX_CHARACTERS + 1)
-        if len(text) > MAX_CHARACTERS:
-            raise DataError(f"Unpacked, it is past the limit of {MAX_CHARACTERS / 1e9:g} GB")
-        if "\0" in text[:1000]:
+def _text(stream: IO[bytes], encoding: str) -> str:
+    """It is measured before any of it is kept."""
+    text, characters, lines = io.TextIOWrapper(stream, encoding), 0, 0
+    while chunk := text.read(CHUNK):
+        if "\0" in chunk[:1000] and not characters:
             raise UnicodeError
-        skipped = re.sub(r"(?m)^.*$", "", text, count=skip_rows) if skip_rows > 0 else text  # rows keep their numbers
-        return _read_text(skipped, names)
+        characters += len(chunk)
+        lines += chunk.count("\n")
+        _check_bytes(characters)
+        check_size(lines)
+    text.seek(0)
+    return text.read()
+
+
+def _read(file: Path, wanted: set[str], spelling: Spelling) -> Sheet:
+    if file.is_dir():
+        return _parquet(file)
+    with _opened(file) as (stream, suffix):
+        if suffix in PARQUET:
+            return _parquet(stream)
+        if suffix in WORKBOOKS:
+            _check_bytes(sum(each.file_size for each in zipfile.ZipFile(stream).infolist()))
+            return read_workbook(stream, wanted, spelling)
+        return read_text(_text(stream, spelling.encoding), wanted, spelling)
+
+
+def read_sheet(path: str | Path, wanted: Iterable[str | int | None], spelling: Spelling) -> Sheet:
+    """Names in `wanted` help to tell the header from a title."""
+    file = Path(path).expanduser()
+    if not file.exists():
+        raise DataError(f"There is no file {file}")
+    try:
+        return _read(file, {normal(name) for name in wanted if isinstance(name, str) and not name.isdigit()}, spelling)
     except UnicodeError:
         raise DataError(
-            f"{file} is not {encoding.removesuffix('-sig')} text. "
+            f"{file} is not {spelling.encoding.removesuffix('-sig')} text. "
             "Give dataset.encoding (often cp1252 or utf-16), or save it as CSV, .xlsx or Parquet"
         ) from None
-    except (OSError, EOFError, LookupError, ValueError, csv.Error, zipfile.BadZipFile) as error:
-        raise DataError(f"{file}: {error}") from None
+    except DAMAGE as error:
+        cause = "is a folder, and not one of Parquet parts" if file.is_dir() else "is damaged, or cannot be read"
+        raise DataError(f"{file} {cause}: {' '.join(str(error).split())[:200]}") from None
+    except (LookupError, ValueError, csv.Error) as error:
+        raise DataError(f"{file}: {' '.join(str(error).split())}") from None

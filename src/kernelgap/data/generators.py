@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset, Truth
-from kernelgap.errors import KernelgapError, SettingError
+from kernelgap.errors import SettingError
 from kernelgap.kernels import Kernel, Matern, QuasiPeriodic, SpectralMixture, as_kernel
 from kernelgap.models import GP, Process
 from kernelgap.observations import Array, Observations
@@ -30,8 +30,6 @@ def _drawn(kernel: Kernel, x: Array, split: Array, noise_std: float, rng: np.ran
     values = {name: torch.tensor(each.starts[:1, None]) for name, each in process.hyperparameters.items()}
     with threads(0):  # so that the draw is the same to the last bit on any number of cores
         y = process.groups[0].solver.draw(values, 1, rng)[:, 0].numpy()
-    if not np.isfinite(y).all():
-        raise KernelgapError("The true Gram matrix is singular. Give a larger dataset.noise_std")
     return Dataset(Observations.of(x, y), split, truth=Truth(kernel, noise_std))
 
 

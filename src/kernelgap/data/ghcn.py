@@ -7,9 +7,9 @@ import fsspec
 import numpy as np
 import pandas as pd
 
+from kernelgap.data.assembly import from_frame
 from kernelgap.data.dataset import Dataset
 from kernelgap.data.holdout import Holdout
-from kernelgap.data.table import from_frame
 from kernelgap.errors import DataError, SettingError
 from kernelgap.observations import Array
 from kernelgap.progress import progress

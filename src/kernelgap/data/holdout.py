@@ -19,8 +19,9 @@ class Holdout:
     """Cuts fall between distinct values of the column `holdout_by` (by default the first input), in each task.
 
     `holdout_size` is a share of those values, or from 1 up their number. `holdout_from` and `holdout_to` are
-    explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks, and ends are
-    rolling origins. `id_size` is the share of the other rows that is held out at random.
+    explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks spread over the
+    record, and ends are rolling origins through its second half; `adjacent` packs them side by side instead.
+    `id_size` is the share of the other rows that is held out at random.
     """
 
     holdout: Literal["gap", "end", "none"] = "gap"
@@ -31,6 +32,7 @@ class Holdout:
     fold: int | None = None
     folds: int = 8
     id_size: float = 0.0
+    adjacent: bool = False
 
     def __post_init__(self) -> None:
         if self.holdout_size is not None and not (
@@ -76,7 +78,14 @@ class Holdout:
                 f"{count} distinct inputs are too few for {self.folds} disjoint folds of this size. "
                 "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
             )
-        start = (spare if self.holdout == "end" else spare // 2) + self.fold * length
+        if size is None or self.adjacent:
+            start = (spare if self.holdout == "end" else spare // 2) + self.fold * length
+        elif self.holdout == "end":
+            stride = max(length, count // (2 * self.folds))
+            start = count - length - (self.folds - 1 - self.fold) * stride
+        else:  # in the middle of its own part of the record, whose first and last values always train
+            part = (count - 2) / self.folds
+            start = 1 + int(self.fold * part + (part - length) / 2)
         return start, start + length
 
     def _bound(self, key: str, dates: bool, default: float) -> float:

@@ -1,7 +1,7 @@
 """A column of text as numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -65,5 +65,11 @@ def read_numbers(cells: pd.Series, name: str, decimal: str | None, missing: Sequ
         numbers = text.astype("float64[pyarrow]")
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     refuse(cells, np.isinf(values), name, "is infinite")
-    codes = np.array([code for code in missing if not isinstance(code, str)], dtype=float)
-    return np.where(np.isin(values, [*codes, *codes.astype(np.float32)]), np.nan, values)
+    return np.where(among(values, missing), np.nan, values)
+
+
+def among(values: Array, codes: Iterable[float | str]) -> Array:
+    """Which values are one of the codes, also after a trip through single precision."""
+    numbers = np.array([code for code in codes if not isinstance(code, str)], dtype=float)
+    with np.errstate(over="ignore"):
+        return np.isin(values, [*numbers, *numbers.astype(np.float32)])

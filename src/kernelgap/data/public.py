@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from kernelgap.data.assembly import from_frame
 from kernelgap.data.dataset import Dataset
 from kernelgap.data.holdout import Holdout
-from kernelgap.data.table import from_frame
 
 
 def _statsmodels(name: str, x: str, y: str) -> pd.DataFrame:

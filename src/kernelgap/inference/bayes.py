@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kernelgap.data import Dataset
+from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import metropolis
 from kernelgap.inference.base import Inference
@@ -65,7 +66,8 @@ class Bayes(Inference):
         self._at_least(samples=1, ess=1, budget=1, iterations=16)
 
     def check(self, process: Process, data: Dataset) -> None:
-        """Every kernel and model can be sampled."""
+        if self.sampler != "hamiltonian" and not process.latent:
+            raise KernelgapError("inference.sampler has no effect on this kernel: it is for kernel=fkl")
 
     def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
         samples = self.samples or int(np.clip(SAMPLED_NUMBERS / process.footprint, 32, 200))

@@ -31,10 +31,13 @@ SHOWN_TASKS = 6
 MARKERS = {ID: ("ID", GREEN, "s"), OOD: ("OOD", ORANGE, "^"), TRAIN: ("training", INK, "o")}
 
 
-def _thinned(rows: Array) -> Array:
-    return (
-        rows if len(rows) <= MAX_MARKERS else np.sort(np.random.default_rng(0).choice(rows, MAX_MARKERS, replace=False))
-    )
+def _thinned(rows: Array, along: Array, y: Array) -> Array:
+    """An even sample of the rows, and the lowest and highest of every short stretch, so that no outlier is hidden."""
+    if len(rows) <= MAX_MARKERS:
+        return rows
+    stretches = np.array_split(rows[np.argsort(along[rows], kind="stable")], MAX_MARKERS // 8)
+    extremes = [each[pick(y[each])] for each in stretches for pick in (np.argmin, np.argmax)]
+    return np.union1d(np.random.default_rng(0).choice(rows, MAX_MARKERS - len(extremes), replace=False), extremes)
 
 
 def _gaps(x: Array, split: Array) -> list[tuple[float, float]]:
@@ -79,7 +82,7 @@ def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, 
         axes.plot(grid, exact[["lower", "upper"]].to_numpy(), color=BLUE, linewidth=0.7, linestyle=":", zorder=3)
     size = np.clip(60 / len(own) ** 0.5, 1.3, 3.5)
     for code, (label, colour, marker) in MARKERS.items():
-        if len(rows := _thinned(np.flatnonzero(split == code))):
+        if len(rows := _thinned(np.flatnonzero(split == code), x, y)):
             axes.plot(
                 shown(x[rows]),
                 y[rows],
@@ -97,7 +100,7 @@ def _draw_parity(axes: Axes, posterior: Posterior, data: Dataset) -> None:
     """With several inputs there is no curve to draw: predictions against observations instead."""
     axes.axline((data.rows.y.mean(),) * 2, slope=1, color=INK, linewidth=0.8)
     for code, (label, colour, marker) in reversed(MARKERS.items()):
-        if len(rows := data.rows[_thinned(np.flatnonzero(data.split == code))]):
+        if len(rows := data.rows[_thinned(np.flatnonzero(data.split == code), data.rows.x[:, 0], data.rows.y)]):
             fitted = posterior.predict(rows.x, rows.task, rows.y_err)
             if code != TRAIN:
                 axes.vlines(rows.y, fitted["lower"], fitted["upper"], color=colour, alpha=0.3, linewidth=0.8)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import torch
 
-from kernelgap.errors import DataError, KernelgapError
+from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
 from kernelgap.kernels import FeatureKernel, Kernel
 from kernelgap.observations import Array, lattice
 from kernelgap.resources import free_memory
@@ -73,7 +73,7 @@ def check_size(solver: type[Solver], kernel: Kernel, rows: int, device: torch.de
     if rows > limit:
         raise DataError(f"A series of {rows:,} rows is past the limit of {limit:,} for this kernel's solver. {advice}")
     if numbers > 10**6 and 8 * numbers > (free := free_memory(device)):
-        raise DataError(
+        raise MemoryShortageError(
             f"A series of {rows:,} rows needs about {8 * numbers / 1e9:.1f} GB with this kernel, and "
             f"{free / 1e9:.1f} GB is free. {advice}"
         )

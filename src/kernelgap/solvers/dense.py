@@ -77,6 +77,9 @@ class Dense(Solver):
         return in_blocks(moments, max(512, CACHE_SIZE // lower[..., 0].numel()))
 
     def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
-        return factor(self.gram(values), self.noise(values)).view(len(self.x), -1) @ self._normal(
-            rng, len(self.x), count
-        )
+        gram, noise = self.gram(values).reshape(len(self.x), -1), self.noise(values).view(-1)
+        root = factor(gram, noise)
+        if root.isnan().any():  # without noise, rows at one input are one variable, and their Gram matrix is singular
+            spectrum, basis = torch.linalg.eigh(gram + noise.diag(), UPLO="U")
+            root = basis * spectrum.clamp_min(0).sqrt()
+        return root @ self._normal(rng, len(self.x), count)

@@ -11,8 +11,9 @@ import numpy as np
 from numba import njit
 
 from kernelgap.observations import Array
+from kernelgap.solvers.compiling import compiled
 
-compiled = njit(cache=True, fastmath={"contract"}, error_model="numpy")
+KNOWN = 1e-14  # a share of the prior variance that is only rounding
 inlined = njit(inline="always")
 
 
@@ -35,7 +36,7 @@ def _multiply(size: int, columns: int, a: Array, b: Array, out: Array) -> None:
             out[c, i] = total
 
 
-@compiled
+@compiled("contract")
 def filter_(
     system: Any, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool, trace: Array
 ) -> Array:
@@ -61,6 +62,8 @@ def filter_(
             gain[i] = system[0][i][0] - explained[i, 0]
         variance = gain[0] + (row_noise[n] + shared_noise) * scale
         precision = 1 / variance
+        if generate and variance.real < KNOWN:  # without noise, a repeated input repeats its value
+            variance, precision = 0 * variance, 0 * variance
         for i in range(size):
             for j in range(size):
                 explained[i, j] += gain[i] * gain[j] * precision
@@ -87,7 +90,7 @@ def filter_(
     return terms
 
 
-@compiled
+@compiled("contract")
 def smooth(system: Any, steps: Array, y: Array, trace: Array) -> tuple[Array, Array]:
     """The mean (N, C) and variance (N,) of f given all rows. The Bryson-Frazier form inverts no matrix."""
     size, (rows, columns) = len(system[0]), y.shape

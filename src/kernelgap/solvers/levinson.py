@@ -1,12 +1,12 @@
 """Levinson's recursion, compiled."""
 
 import numpy as np
-from numba import njit
 
 from kernelgap.observations import Array
+from kernelgap.solvers.compiling import compiled
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled("reassoc", "contract")
 def levinson(rows: Array, targets: Array) -> tuple[Array, Array, Array]:
     """For first rows (B, N) and targets (B, C, N): one-step prediction errors, the last predictor, and K^-1 targets."""
     count, size = rows.shape

@@ -12,6 +12,7 @@ from mlflow.entities import Metric, Param, RunInfo, RunTag
 from PIL import Image
 
 from kernelgap.build import Experiment
+from kernelgap.comparison import identity
 from kernelgap.errors import KernelgapError
 from kernelgap.run import Result, run
 from kernelgap.tracking import provenance
@@ -19,7 +20,7 @@ from kernelgap.tracking.job import Job, Outcome, valid_key
 from kernelgap.tracking.secrets import redact, redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Row, Store, explained, process_tags
 
-RUN_FORMAT = "1"
+RUN_FORMAT = "2"
 
 
 def describe(error: BaseException) -> str:
@@ -57,6 +58,7 @@ class _Recorder:
         self.tags |= (
             provenance.versions()
             | process_tags()
+            | identity.of_job(job.params, job.method, job.dataset)
             | {"kernelgap.format": RUN_FORMAT, "kernelgap.sweep": job.sweep, "kernelgap.command": job.command[:8000]}
         )
         with explained(store.uri):
@@ -66,7 +68,7 @@ class _Recorder:
         try:
             experiment = Experiment.of(self.job.config)
             data = experiment.load(experiment.seed)
-            self.tags |= provenance.tags(self.job.config, data)
+            self.tags |= provenance.tags(self.job.config, data, experiment.load)
             with explained(self.store.uri):
                 if self.job.tracking["resume"] and (finished := self._finished_before()):
                     return Outcome(self.job, finished, reused=True)
@@ -94,6 +96,7 @@ class _Recorder:
             tags = self.tags | {"mlflow.loggedImages": "True"}
             self.run = self.store.client.create_run(self.experiment_id, tags=tags, run_name=self.job.name).info
             self.store.client.log_batch(self.run.run_id, params=[Param(*each) for each in self.job.params.items()])
+            self.store.upload(self.run, self._config_file())  # an artifact store that refuses does so before the fit
         return self.run
 
     def _config_file(self) -> dict[str, bytes]:
@@ -105,7 +108,7 @@ class _Recorder:
         run_id = self._begin().run_id
         self.store.upload(
             self._begin(),
-            result.artifacts | self._config_file() | _keyed_image(result.artifacts["posterior.png"], "posterior"),
+            result.artifacts | _keyed_image(result.artifacts["posterior.png"], "posterior"),
         )
         metrics = {valid_key(key): float(value) for key, value in result.metrics.items() if math.isfinite(value)}
         metrics["seconds.total"] = time.perf_counter() - self.started
@@ -134,6 +137,5 @@ class _Recorder:
                 )
                 self.store.upload(
                     self._begin(),
-                    self._config_file()
-                    | {"traceback.txt": redact_text("".join(traceback.format_exception(error))).encode()},
+                    {"traceback.txt": redact_text("".join(traceback.format_exception(error))).encode()},
                 )

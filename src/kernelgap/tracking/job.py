@@ -5,12 +5,15 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from kernelgap.errors import KernelgapError, choices
-from kernelgap.tracking.secrets import redact, redact_override
+from kernelgap.tracking.secrets import redact, redact_override, redact_text
 
-GROUPS = ("dataset", "kernel", "model", "inference")
+METHOD_GROUPS = ("kernel", "model", "inference")
+GROUPS = ("dataset", *METHOD_GROUPS)
+DIED = "Its process died: it was killed, or ran out of memory"
 MAX_PARAM_LENGTH = 6000
 TRACKING_KEYS: dict[str, tuple[Any, str]] = {
     "uri": (str | None, "a URI or null"),
@@ -25,9 +28,9 @@ def valid_key(key: str) -> str:
     return re.sub(r"[^\w. -]", "_", key)[:250]
 
 
-def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in node.items():
-        yield from (_flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)])
+        yield from (flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)])
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Job:
     config: dict[str, Any]  # resolved
     choices: dict[str, str]  # the option of each group
     arguments: tuple[str, ...]  # those of the command that repeats it
+    method: str  # a name that is true of its kernel, model and inference
     sweep: str = ""
 
     def __post_init__(self) -> None:
@@ -54,17 +58,19 @@ class Job:
         return self.config["tracking"]
 
     @property
+    def dataset(self) -> str:
+        path = self.config["dataset"].get("path")
+        return (PurePath(redact_text(str(path))).name if path else "") or self.choices.get("dataset", "")
+
+    @property
     def name(self) -> str:
-        dataset, *method = (self.choices.get(group, "") for group in GROUPS)
         fold = self.config["dataset"].get("fold")
-        return f"{dataset}: {' '.join(method)}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
+        return f"{self.dataset}: {self.method}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
 
     @cached_property
     def params(self) -> dict[str, str]:
         """config.yaml holds the whole of a value that is too long for a param."""
-        texts = {
-            valid_key(key): "null" if value is None else str(value) for key, value in _flatten(redact(self.config))
-        }
+        texts = {valid_key(key): "null" if value is None else str(value) for key, value in flatten(redact(self.config))}
         return self.choices | {
             key: text if len(text) <= MAX_PARAM_LENGTH else text[: MAX_PARAM_LENGTH - 3] + "..."
             for key, text in texts.items()

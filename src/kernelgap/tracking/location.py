@@ -34,9 +34,13 @@ def resolve(uri: str | None) -> str:
         return sqlite_uri(DEFAULT_FOLDER / "mlflow.db")
     if HIDDEN in uri:
         raise KernelgapError(f"tracking.uri has its password hidden. Put the whole URI in {VARIABLE}")
-    if urlsplit(uri).scheme in ("", "file"):
+    if urlsplit(uri).scheme in ("", "file") and uri != "databricks":
         raise KernelgapError(
             f"tracking.uri={uri} is a folder, and MLflow has retired its file store. "
             "Give sqlite:///FILE or a server's address"
         )
     return sqlite_uri(file) if (file := sqlite_file(uri)) else uri
+
+
+def is_database(uri: str) -> bool:
+    return urlsplit(uri).scheme.partition("+")[0] in ("sqlite", "postgresql", "mysql", "mssql")

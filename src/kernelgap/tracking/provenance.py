@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import util
@@ -14,7 +14,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from kernelgap.build import Config, targets
+from kernelgap.comparison import identity
 from kernelgap.data import Dataset
+from kernelgap.tracking.runs import FILE_TAG
+from kernelgap.tracking.secrets import redact_text
 
 LIBRARIES = ("kernelgap", "torch", "gpytorch", "numpy", "scipy", "pandas", "numba", "hydra-core", "mlflow")
 PACKAGE = Path(__file__).parents[1]
@@ -40,31 +43,45 @@ def _imported(file: Path, package: str) -> Iterator[str]:
 
 
 @cache
-def user_files(target: str) -> tuple[Path, ...]:
-    """The module of a user's `_target_`, and the user's own modules that it imports, directly or not."""
+def user_modules(target: str) -> dict[str, Path]:
+    """The module of a user's `_target_`, its packages, and the user's own modules that they import, directly or not."""
     first = getattr(resolve_name(target), "__module__", "")
-    found: set[Path] = set()
-    waiting = [] if first.startswith(("kernelgap.", "gpytorch.")) else [first]
+    found: dict[str, Path] = {}
+    waiting = [] if first.startswith(("kernelgap.", "gpytorch.")) else [first, target.replace(":", ".")]
     while waiting:
+        if "." in (name := waiting.pop()):
+            waiting.append(name.rpartition(".")[0])
         with suppress(ImportError, ValueError, AttributeError):  # a name inside a module is no module
-            spec = util.find_spec(name := waiting.pop())
-            if spec and (file := Path(spec.origin or "").resolve()).suffix == ".py" and file not in found:
+            spec = None if name in found else util.find_spec(name)
+            if spec and (file := Path(spec.origin or "").resolve()).suffix == ".py":
                 installed = "site-packages" in file.parts or any(map(file.is_relative_to, (PACKAGE, STANDARD_LIBRARY)))
                 if not installed or name.partition(".")[0] == first.partition(".")[0]:
-                    found.add(file)
+                    found[name] = file
                     waiting += _imported(file, spec.parent or "")
-    return tuple(sorted(found))
+    return dict(sorted(found.items()))
 
 
 @cache
 def _code(names: tuple[str, ...]) -> str:
-    files = [*sorted(PACKAGE.rglob("*.py")), *(file for name in names for file in user_files(name))]
+    files = [*sorted(PACKAGE.rglob("*.py")), *(file for name in names for file in user_modules(name).values())]
     return _hash(*(file.read_bytes() for file in files))
 
 
-def tags(config: Config, data: Dataset) -> dict[str, str]:
+def _source(config: Config, data: Dataset, load: Callable[[int], Dataset]) -> str:
+    """Empty for data that the seed draws. Of a user's own dataset, only another seed can show that."""
+    target = resolve_name(config["dataset"]["_target_"])
+    if target.__module__.startswith("kernelgap.") or "seed" not in inspect.signature(target).parameters:
+        return data.source
+    try:
+        return data.source if load(abs(config["seed"] - 1)).source == data.source else ""
+    except Exception:  # it depends on the seed, then
+        return ""
+
+
+def tags(config: Config, data: Dataset, load: Callable[[int], Dataset]) -> dict[str, str]:
     """Two runs with one fingerprint have the same configuration, data, code and libraries."""
     code = _code(tuple(sorted(set(targets(config)))))
+    path = config["dataset"].get("path")
     settings = json.dumps(
         [{key: value for key, value in config.items() if key != "tracking"}, versions(), repr(data.columns)],
         sort_keys=True,
@@ -73,10 +90,7 @@ def tags(config: Config, data: Dataset) -> dict[str, str]:
     return {
         "kernelgap.code": code,
         "kernelgap.data": data.hash,
-        "kernelgap.source": data.source,
-        "kernelgap.seeded": str(
-            "seed" in inspect.signature(resolve_name(config["dataset"]["_target_"])).parameters
-        ).lower(),
-        "kernelgap.test_rows": data.test_hash,
+        **identity.of_data(_source(config, data, load), data.test_hash),
+        **({FILE_TAG: redact_text(str(Path(path).expanduser().resolve()))} if isinstance(path, str) else {}),
         "kernelgap.fingerprint": _hash(settings.encode(), code.encode(), data.hash.encode()),
     }

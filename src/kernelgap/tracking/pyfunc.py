@@ -1,5 +1,6 @@
 """A run's model as an MLflow pyfunc model."""
 
+import shutil
 import tempfile
 from dataclasses import dataclass
 from importlib.metadata import requires, version
@@ -35,13 +36,22 @@ def _load_pyfunc(path: str) -> _Served:
     return _Served(stored.load(path, trust=True))
 
 
+def _own_code(config: Any, folder: Path) -> list[Path]:
+    """Copy the user's modules, and nothing else of their packages, to where their names say."""
+    for target in targets(config):
+        for name, file in provenance.user_modules(target).items():
+            place = folder.joinpath(*name.split("."))
+            copy = place / file.name if file.name == "__init__.py" else place.with_suffix(".py")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    return sorted(folder.glob("*"))
+
+
 def export(store: Store, run_id: str, name: str, trust: bool) -> str:
     """Register the model, with kernelgap's code and the user's own beside it, and return its URI."""
     with store.artifact(run_id, stored.FILE) as file, tempfile.TemporaryDirectory() as folder:
         config = stored.load(file, trust).config
-        own = {
-            each for target in targets([config["kernel"], config["model"]]) for each in provenance.user_files(target)
-        }
+        own = _own_code([config["kernel"], config["model"]], Path(folder, "code"))
         needed = [each.name for each in map(Requirement, requires("kernelgap") or []) if each.marker is None]
         mlflow.pyfunc.save_model(
             str(Path(folder, "pyfunc")),
@@ -50,7 +60,7 @@ def export(store: Store, run_id: str, name: str, trust: bool) -> str:
             code_paths=[str(each) for each in (provenance.PACKAGE, *own)],
             pip_requirements=[f"{each}=={version(each).partition('+')[0]}" for each in needed],
         )
-        store.client.log_artifacts(run_id, folder)
+        store.client.log_artifacts(run_id, str(Path(folder, "pyfunc")), "pyfunc")
     try:
         store.client.create_registered_model(name)
     except MlflowException as error:

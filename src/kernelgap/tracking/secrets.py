@@ -7,26 +7,33 @@ from functools import cache
 from typing import Any
 
 HIDDEN = "***"
-WORDS = r"passw(?:or)?d|passphrase|secret|token|credential|api_?key|access_?key|private_?key|signature"
+WORDS = (
+    r"passw(?:or)?d|(?<=[_.-])pwd|passphrase|authorization|secret|token|credential|signature"
+    r"|api[_-]?key|access[_-]?key|private[_-]?key"
+)
 SECRET_KEY = re.compile(rf"(?:{WORDS}|aws_?key)s?$", re.IGNORECASE)
-SECRET_IF_TEXT = re.compile(r"(?:^|_)(?:pass|pw|auth)$", re.IGNORECASE)  # low_pass=0.3 is no secret
-SECRET_VARIABLE = re.compile(rf"{WORDS}|{SECRET_IF_TEXT.pattern}|_key$", re.IGNORECASE)
-MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text
+# low_pass=0.3 is no secret.
+SECRET_IF_TEXT = re.compile(r"(?:^|[_-])(?:pass|pw|auth|bearer|cookie)$|pwd$", re.IGNORECASE)
+SECRET_VARIABLE = re.compile(rf"(?!(?:OLD)?PWD$).*(?:{WORDS}|{SECRET_IF_TEXT.pattern}|_key$)", re.IGNORECASE)
+MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text, so it is hidden only where it stands alone
 
 
 @cache
-def _in_environment() -> list[str]:
-    values = (value for name, value in os.environ.items() if SECRET_VARIABLE.search(name))
-    return sorted((value for value in values if len(value) >= MIN_SECRET_LENGTH), key=len, reverse=True)
+def _in_environment() -> dict[str, str]:
+    """The secret variables, the longest value first."""
+    found = [(name, value) for name, value in os.environ.items() if value and SECRET_VARIABLE.match(name)]
+    return dict(sorted(found, key=lambda each: -len(each[1])))
 
 
 def redact_text(text: str) -> str:
     if "://" in text:
         text = re.sub(r"(://[^/:@\s]*:)\S+(?=@)", rf"\1{HIDDEN}", text)
         text = re.sub(r"(https?://)[^/:@\s]+(?=@)", rf"\1{HIDDEN}", text)
-    text = re.sub(rf"(?i)((?:{WORDS}|[?&](?:sig|key))\w*=)[^&\s'\"]+", rf"\1{HIDDEN}", text)
-    for value in _in_environment():
-        text = text.replace(value, HIDDEN)
+    text = re.sub(r"(?i)\b(bearer\s+|authorization['\"]?[:=]\s*['\"]?(?:\w+ )?)[\w.~+/=-]+", rf"\1{HIDDEN}", text)
+    text = re.sub(rf"(?i)((?:{WORDS}|\bpwd|[?&](?:sig|key))\w*=)[^&\s'\"]+", rf"\1{HIDDEN}", text)
+    for name, value in _in_environment().items():
+        if len(value) >= MIN_SECRET_LENGTH or (text == value and _is_secret(name, value)):
+            text = text.replace(value, HIDDEN)
     return text
 
 

@@ -1,4 +1,4 @@
-"""The MLflow UI, on loopback."""
+"""MLflow's server: our own, for the UI on loopback, and a watch on the one that a sweep logs to."""
 
 import json
 import os
@@ -6,18 +6,22 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import psutil
 
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking import local
+from kernelgap.tracking.secrets import redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Store
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 START_SECONDS = 120
+PORTS = {"http": 80, "https": 443}
 VIEW = "kernelgap"
 COLUMNS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood", "coverage_ood")
 
@@ -105,3 +109,33 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
                     member.terminate()
             for survivor in psutil.wait_procs(family, timeout=5)[1]:
                 survivor.kill()
+
+
+def _accepts(uri: str) -> bool:
+    parts = urlsplit(uri)
+    with suppress(OSError), socket.create_connection((parts.hostname, parts.port or PORTS[parts.scheme]), 5):
+        return True
+    return False
+
+
+@contextmanager
+def watching(uris: list[str]) -> Iterator[None]:
+    """Say at once when a tracking server stops answering. A job finds that out only after its retries."""
+    ended = threading.Event()
+
+    def watch(uri: str) -> None:
+        if not (was_up := _accepts(uri)):  # it is behind a proxy
+            return
+        while not ended.wait(1):
+            if (up := _accepts(uri)) != was_up:
+                news = "answers again" if up else "does not answer, so runs will fail. tracking.resume=true redoes them"
+                print(f"The tracking server {redact_text(uri)} {news}.", file=sys.stderr, flush=True)
+            was_up = up
+
+    for uri in uris:
+        if urlsplit(uri).scheme in PORTS:
+            threading.Thread(target=watch, args=[uri], daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

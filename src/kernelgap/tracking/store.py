@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import urlsplit
 
 import psutil
 from mlflow import MlflowClient
@@ -20,7 +22,8 @@ from mlflow.utils.uri import is_local_uri
 from sqlalchemy.exc import SQLAlchemyError
 
 from kernelgap.errors import KernelgapError, choices
-from kernelgap.tracking import local, location
+from kernelgap.tracking import local, location, schema
+from kernelgap.tracking.job import DIED
 from kernelgap.tracking.secrets import redact_text
 
 Row: TypeAlias = dict[str, Any]
@@ -28,6 +31,15 @@ Row: TypeAlias = dict[str, Any]
 
 ERROR_TAG, HOST_TAG, PROCESS_TAG = "kernelgap.error", "kernelgap.host", "kernelgap.process"
 STORE_ERRORS = (MlflowException, SQLAlchemyError, OSError, sqlite3.Error)
+CLIENTS = {  # the module and the package
+    "s3": ("boto3", "boto3"),
+    "r2": ("boto3", "boto3"),
+    "b2": ("boto3", "boto3"),
+    "gs": ("google.cloud.storage", "google-cloud-storage"),
+    "wasbs": ("azure.storage.blob", "azure-storage-blob"),
+    "abfss": ("azure.storage.filedatalake", "azure-storage-file-datalake"),
+    "sftp": ("pysftp", "pysftp"),
+}
 
 
 def row_of(run: Run) -> Row:
@@ -85,6 +97,24 @@ class Store:
     @property
     def file(self) -> Path | None:
         return location.sqlite_file(self.uri)
+
+    @property
+    def own_files(self) -> dict[Path, str]:
+        """What no output may overwrite."""
+        return {self.file: "the store", local.artifact_root(self.file): "the store's artifacts"} if self.file else {}
+
+    def prepare(self, experiment: str) -> None:
+        """Before the first job. MLflow would miss a cloud's client library only when a file is saved."""
+        with explained(self.uri):
+            place = self.client.get_experiment(self.experiment(experiment)).artifact_location
+        self.close_dead_runs()
+        if needed := CLIENTS.get(urlsplit(place).scheme):
+            try:
+                import_module(needed[0])
+            except ImportError:
+                raise KernelgapError(
+                    redact_text(f"The experiment's artifacts go to {place}, which needs: pip install {needed[1]}")
+                ) from None
 
     def experiment(self, name: str) -> str:
         """The ID of the experiment, which is made if need be."""
@@ -175,7 +205,14 @@ class Store:
             ):
                 # Its status is read again, because a process may finish its run and exit after the search.
                 if not _is_alive(run[f"tags.{PROCESS_TAG}"]) and self.run(run["run_id"])["status"] == "RUNNING":
-                    self.close_run(run["run_id"], status, "Its process died: it was killed, or ran out of memory")
+                    self.close_run(run["run_id"], status, DIED)
+
+    def close_sweep(self, sweep: str, status: str) -> None:
+        """The runs that an ended sweep has left open, on any host."""
+        with suppress(*STORE_ERRORS):
+            condition = f"attributes.status = 'RUNNING' AND tags.`kernelgap.sweep` = '{sweep}'"
+            for run in self.search(list(self.experiments().values()), condition):
+                self.close_run(run["run_id"], status, DIED if status == "FAILED" else "It was interrupted")
 
 
 @cache
@@ -183,5 +220,8 @@ def _opened(uri: str) -> Store:
     with explained(uri):
         if file := location.sqlite_file(uri):
             local.create(file)
+        if location.is_database(uri):
+            schema.make_current(uri)
+        if file:
             local.follow_move(file)
         return Store(uri, MlflowClient(uri, uri))

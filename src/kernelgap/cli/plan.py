@@ -1,0 +1,103 @@
+"""Which of a sweep's overrides each job gets. One that has an effect on no job is an error."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+
+from kernelgap.cli.compose import Composer
+from kernelgap.cli.naming import is_rival
+from kernelgap.cli.overrides import key_of, parse
+from kernelgap.errors import KernelgapError
+from kernelgap.tracking.job import METHOD_GROUPS, Job
+
+CUTS = ("holdout_size", "holdout_from", "holdout_to", "holdout_by")
+
+
+def idle_keys(dataset: Mapping[str, Any]) -> dict[str, str]:
+    """The holdout keys that are set and have no effect, each with the reason."""
+    idle: dict[str, str] = {}
+    if "holdout" in dataset and dataset.get("fold") is None:
+        idle |= dict.fromkeys(("folds", "adjacent"), "without dataset.fold or experiment=compare")
+    if dataset.get("holdout_from") is not None or dataset.get("holdout_to") is not None:
+        idle["holdout_size"] = "beside dataset.holdout_from or dataset.holdout_to"
+    if dataset.get("holdout") == "none":
+        idle |= dict.fromkeys(CUTS, "with dataset.holdout=none")
+    if "holdout" in dataset and dataset.get("split") is not None:
+        keys = (*CUTS, "id_size") if dataset["holdout"] == "none" else (*CUTS, "id_size", "holdout")
+        idle |= dict.fromkeys(keys, "beside dataset.split, which makes every cut")
+    return {f"dataset.{key}": reason for key, reason in idle.items() if dataset.get(key) not in (None, 0)}
+
+
+def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
+    idle = [idle_keys(job.config["dataset"]) for job in jobs]
+    for key in map(key_of, typed):
+        if all(key in each for each in idle):
+            raise KernelgapError(f"{key} has no effect {idle[0][key]}. Leave it out")
+
+
+def _of_method(word: str) -> bool:
+    return key_of(word).partition(".")[0] in METHOD_GROUPS and not parse(word).package
+
+
+def _method(words: Sequence[str]) -> str | None:
+    return next((parse(word).value() for word in words if key_of(word) == "method"), None)  # type: ignore[return-value]
+
+
+def _lacks(config: Mapping[str, Any], word: str) -> bool:
+    node: Any = config
+    for name in key_of(word).split("."):
+        if not isinstance(node, Mapping) or name not in node:
+            return not word.startswith("+")
+        node = node[name]
+    return False
+
+
+def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]) -> list[list[str]]:
+    """A rival stays as it is beside other methods, and a method's key goes to the methods that have it."""
+    methods = {_method(words) for words in batch}
+    rivals = {name for name in methods if name and is_rival(composer.defaults({"method": name})[0])}
+    if rivals == methods:
+        rivals = set()
+    # A study of kernels against rivals tests the user's kernel in place of its own.
+    replaced = bool(rivals) and "kernel" in typed_keys and "method" not in typed_keys
+    planned, lacking, taken = [], [], set()
+    for words in batch:
+        if _method(words) in rivals:
+            words = [word for word in words if not _of_method(word)]
+        elif replaced:
+            words = [word for word in words if key_of(word) != "method"]
+        config, options = composer.unresolved([word for word in words if composer.is_structural(word)])
+        keys = [word for word in words if _of_method(word) and not composer.is_group(word)]
+        planned.append(words)
+        lacking.append(
+            ({key_of(word) for word in keys if _lacks(config, word)}, options.get("method") or options["kernel"])
+        )
+        taken |= set(map(key_of, keys)) - lacking[-1][0]
+    without = defaultdict(set)
+    for words, (keys_lacked, name) in zip(planned, lacking, strict=True):
+        for key in keys_lacked & taken:
+            without[key].add(name)
+            words[:] = [word for word in words if key_of(word) != key]
+    for key, names in without.items():
+        print(f"{key} is not a key of {', '.join(sorted(names))}, which will run without it.", file=sys.stderr)
+    return planned
+
+
+def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: str) -> dict[tuple[str, ...], Job]:
+    """Each job by its overrides. `study` holds what the experiment's own file sweeps."""
+    words = [*study, *typed, f"tracking.sweep={sweep}"]
+    (batch,) = BasicSweeper.split_arguments([parse(each) for each in words], None)
+    if not batch:
+        raise KernelgapError("The sweep has no jobs: one of its ranges is empty")
+    batch = _shared_out(composer, [list(each) for each in batch], set(map(key_of, typed)))
+    jobs = {words: composer.job(words) for words in dict.fromkeys(map(tuple, batch))}
+    refuse_idle(list(jobs.values()), typed)
+    planned = {}
+    for overrides, job in jobs.items():
+        idle = idle_keys(job.config["dataset"])
+        kept = tuple(word for word in overrides if key_of(word) not in idle)
+        planned[kept] = job if kept == overrides else composer.job(kept)
+    return planned

@@ -1,0 +1,92 @@
+"""Giving a table's columns their roles."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data.table import TIME, Column, Table, listed
+from kernelgap.errors import DataError, KernelgapError
+
+DATE_PART = re.compile("time|mo|mm|mon|month|hour|hh|doy", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each column by name or number. The inputs and the target may be left for `settled` to choose."""
+
+    x: tuple[Column, ...] = ()
+    y: Column | None = None
+    y_err: Column | None = None
+    task: Column | None = None
+    split: Column | None = None
+    time: tuple[Column, ...] = ()  # joined into the input `time`
+
+    @staticmethod
+    def of(
+        x: Column | Sequence[Column] | None, time: Column | Sequence[Column] | None, **others: Column | None
+    ) -> "Roles":
+        inputs = listed(x)
+        if listed(time) and TIME not in inputs:
+            inputs.insert(0, TIME)
+        return Roles(tuple(inputs), time=tuple(listed(time)), **others)
+
+    @property
+    def in_file(self) -> list[Column]:
+        """The columns that were named, and that the file itself must have."""
+        inputs = [each for each in self.x if not (self.time and each == TIME)]
+        return [each for each in (*inputs, *self.time, self.y, self.y_err, self.task, self.split) if each is not None]
+
+    def settled(self, table: Table) -> tuple[tuple[Column, ...], Column]:
+        """The inputs and the target. Two columns without another role need no naming."""
+        taken = [table.place(each) for each in (*self.x, *self.in_file)]
+        spare: list[Column] = [
+            name if len(table.matches(name)) == 1 else index
+            for index, name in enumerate(table.names)
+            if index not in taken
+        ]
+        unnamed = (not self.x) + (self.y is None)
+        if unnamed and len(spare) != unnamed:
+            split_date = not self.x and any(DATE_PART.fullmatch(name) for name in table.names[1:])
+            raise DataError(
+                "Say which columns to use, with dataset.x and dataset.y"
+                + (" (dataset.time joins the columns of one date)" if split_date else "")
+                + f". Choose from: {', '.join(table.names)}"
+            )
+        if unnamed == 2:
+            spare = _input_first(table, spare[0], spare[1], self.task)
+        inputs, y = self.x or (spare[0],), spare[-1] if self.y is None else self.y
+        replace(self, x=inputs, y=y)._refuse_two_roles(table)
+        return inputs, y
+
+    def _refuse_two_roles(self, table: Table) -> None:
+        roles: list[tuple[str, Column | None]] = [("an input", each) for each in self.x]
+        roles += [("the target", self.y), ("dataset.y_err", self.y_err), ("dataset.split", self.split)]
+        seen: dict[int, str] = {}
+        for role, column in roles:
+            if column is not None:
+                if (place := table.place(column)) in seen:
+                    raise KernelgapError(f"Column {table.name(column)!r} is both {seen[place]} and {role}")
+                seen[place] = role
+
+
+def _input_first(table: Table, first: Column, second: Column, task: Column | None) -> list[Column]:
+    """The input is the first of two columns, unless the second holds the dates."""
+    if table.holds_dates(first, alone=False):
+        return [first, second]
+    if table.holds_dates(second, alone=False):
+        return [second, first]
+    if table.spelling.date_format is None:
+        leading, trailing = (pd.Series(table.numbers(each)).dropna() for each in (first, second))
+        in_order = len(trailing) > 5 and (trailing.diff().dropna() > 0).all()
+        series = leading.groupby(
+            np.zeros(len(leading)) if task is None else table.cells(task).to_numpy()[leading.index]
+        )
+        if in_order and not (series.is_monotonic_increasing | series.is_monotonic_decreasing).all():
+            raise DataError(
+                f"The rows are in order of {table.name(second)!r}, the second column, so either could be the input. "
+                "Name it with dataset.x"
+            )
+    return [first, second]
