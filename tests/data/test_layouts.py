@@ -76,6 +76,8 @@ def test_a_year_and_a_month_in_a_frame_with_a_hole_and_a_date_and_a_time_in_a_wo
             {},
             "dataset.skip_rows=5",
         ),
+        ("id,x,y\na,1,2\nb,2,3\nTotal,3,5\n", {"x": "x", "y": "y"}, "called 'Total'.*skip_footer=1"),
+        ("x,y\n1,\N{FULLWIDTH DIGIT ONE}\n2,3\n", {}, "is not a number"),
         ("x,y,site\n1,2,Paris\n2,3,Paris, Texas\n3,4,Paris\n", {"task": "site"}, "Row 3 has more cells"),
         ("d,y\n" + "".join(f"202001{n:02},1\n" for n in (*range(1, 30), 41)), {}, "Row 31.*is not a date"),
     ],

@@ -16,6 +16,8 @@ from kernelgap.data.table import Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.observations import Array, Observations
 
+TOTALS = ("total", "totals", "grand total", "sum")
+
 
 def _labelled_split(table: Table, column: Column, complete: Array) -> Array:
     labels = table.labels(column, complete)[complete]
@@ -24,6 +26,14 @@ def _labelled_split(table: Table, column: Column, complete: Array) -> Array:
     if not (split == TRAIN).any():
         raise DataError(f"Column {table.name(column)!r} has no row marked train")
     return split
+
+
+def _refuse_total(table: Table) -> None:
+    """A last row of totals whose input is a number would pass for data."""
+    labels = table.sheet.frame.iloc[:, 0]
+    last, footer = str(labels.iloc[-1]), table.sheet.last_row - labels.index[-1] + 1 if table.sheet.last_row else 0
+    if footer and last.lower() in TOTALS and (labels == last).sum() == 1:
+        raise DataError(f"Row {labels.index[-1]} is called {last!r}. Rename it, or give dataset.skip_footer={footer}")
 
 
 def _axis_to_cut(table: Table, inputs: Sequence[Column], holdout_by: Column | None) -> int:
@@ -88,6 +98,8 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset
     if incomplete := int((~complete).sum()):
         wanted = "input or target" if roles.y_err is None else "input, target or standard deviation"
         notes.append(f"{counted(incomplete, 'row', f'with a missing {wanted}')} left out")
+    if complete[-1]:
+        _refuse_total(table)
     rows, tasks = rows[complete], [""]
     if roles.task is not None:
         task, tasks = pd.factorize(table.labels(roles.task, complete)[complete], sort=True)

@@ -21,7 +21,8 @@ def _grouping(decimal: str) -> str:
 def _written_with(text: pd.Series, decimal: str) -> pd.Series:
     """Which cells are empty, or numbers with this decimal mark. Digits may be grouped in threes."""
     mark, whole = re.escape(decimal), rf"(?:\d+|[1-9]\d{{0,2}}(?:{_grouping(decimal)}\d{{3}})+)"
-    return text.isna() | text.str.fullmatch(rf"[-+{MINUS}]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+]?\d+)?")
+    number = rf"[-+{MINUS}]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+]?\d+)?"
+    return text.isna() | text.str.fullmatch(number.replace(r"\d", "[0-9]"))  # not the digits of other scripts
 
 
 def settled_decimal(text: pd.Series) -> str | None:

@@ -1,7 +1,7 @@
 """Named columns of cells, whatever kind of file they came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -42,6 +42,7 @@ class Sheet:
     decimal: str | None = "."  # what the file as a whole says of its decimal mark
     notes: tuple[str, ...] = ()  # the lines that were passed over
     last_row: int = 0  # the number of the file's last row that is not blank
+    other_sheets: tuple[str, ...] = ()
 
     @staticmethod
     def of(frame: pd.DataFrame) -> "Sheet":
@@ -70,6 +71,8 @@ class Sheet:
         middle = max(len(frame) // 2 - SAMPLE_LINES // 2, 0)
         shape = Shape.of(frame.iloc[middle : middle + SAMPLE_LINES].to_numpy().tolist())
 
+        shape = replace(shape, valued=frozenset(sorted(shape.valued)[:1]))  # one bad cell further on makes no footer
+
         def data_among(rows: pd.DataFrame) -> list[int]:
             return [number for number, *cells in rows.itertuples() if shape.fits(cells)]
 
@@ -79,6 +82,8 @@ class Sheet:
         if closing and row > closing[-1]:
             footer = self.last_row - frame.index[frame.index > closing[-1]][0] + 1
             return f"{error}. If the data ends at row {closing[-1]}, give dataset.skip_footer={footer}"
+        if self.other_sheets and not isinstance(error, RowError):
+            return f"{error}. dataset.sheet chooses another sheet: {', '.join(self.other_sheets[:20])}"
         return str(error)
 
 

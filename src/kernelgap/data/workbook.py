@@ -17,8 +17,8 @@ def _has_merged_cells(file: IO[bytes]) -> bool:
         return any(b"mergeCell " in archive.read(name) for name in archive.namelist() if "worksheets/" in name)
 
 
-def _values(file: IO[bytes], sheet: str | int) -> list[list[Any]]:
-    """A cell that is merged down a column gives its value to each of its rows."""
+def _values(file: IO[bytes], sheet: str | int) -> tuple[list[list[Any]], tuple[str, ...]]:
+    """The rows, and the other sheets' names. A cell that is merged down a column gives its value to each of its rows."""
     import openpyxl
 
     merged = _has_merged_cells(file)  # the quick, read-only mode does not report them
@@ -39,7 +39,7 @@ def _values(file: IO[bytes], sheet: str | int) -> list[list[Any]]:
     for area in page.merged_cells.ranges if merged else ():
         for row in rows[area.min_row : area.max_row]:
             row[area.min_col - 1] = rows[area.min_row - 1][area.min_col - 1]
-    return rows
+    return rows, tuple(name for name in pages if name != page.title)
 
 
 def read_workbook(file: IO[bytes], wanted: set[str], spelling: Spelling) -> Sheet:
@@ -48,7 +48,8 @@ def read_workbook(file: IO[bytes], wanted: set[str], spelling: Spelling) -> Shee
             return repr(value).removesuffix(".0").replace(".", "," if spelling.decimal == "comma" else ".")
         return "" if value is None else str(value).strip()
 
-    frame = pd.DataFrame([list(map(text, row)) for row in _values(file, spelling.sheet)], dtype="str")
+    values, other_sheets = _values(file, spelling.sheet)
+    frame = pd.DataFrame([list(map(text, row)) for row in values], dtype="str")
     frame = frame.set_axis(frame.index + 1).loc[:, (frame != "").any()]
     last_row = max(frame.index[(frame != "").any(axis=1)], default=0)
     frame = frame.loc[spelling.skip_rows + 1 : last_row - spelling.skip_footer]
@@ -61,4 +62,4 @@ def read_workbook(file: IO[bytes], wanted: set[str], spelling: Spelling) -> Shee
     remarks = [n for n, *cells in frame.itertuples() if re.match(COMMENT_MARK, cells[0]) and shape.is_remark(cells)]
     names = [] if header is None else rows[header]
     notes = note_on_preamble(rows, header, first) + note_on_comments(len(remarks))
-    return Sheet(named(frame.drop(remarks), names), "Excel", notes=notes, last_row=last_row)
+    return Sheet(named(frame.drop(remarks), names), "Excel", notes=notes, last_row=last_row, other_sheets=other_sheets)
