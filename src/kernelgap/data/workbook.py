@@ -18,7 +18,7 @@ def _has_merged_cells(file: IO[bytes]) -> bool:
 
 
 def _values(file: IO[bytes], sheet: str | int) -> tuple[list[list[Any]], tuple[str, ...]]:
-    """The rows, and the other sheets' names. A cell that is merged down a column gives its value to each of its rows."""
+    """The rows, and the names of the other sheets. A cell merged down a column gives each of its rows its value."""
     import openpyxl
 
     merged = _has_merged_cells(file)  # the quick, read-only mode does not report them
