@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from kernelgap.data import Dataset
-from kernelgap.data.dataset import Columns
+from kernelgap.data import Columns, Dataset
+from kernelgap.evaluation.predictions import predictions
+from kernelgap.evaluation.scores import scores
 from kernelgap.observations import Observations
 from kernelgap.tracking.location import sqlite_uri
 
@@ -107,7 +108,16 @@ def listening(port):
 
 def gram(kernel, x1, x2=None):
     a, b = (torch.tensor(np.asarray(x, dtype=float).reshape(len(x), -1)) for x in (x1, x1 if x2 is None else x2))
-    return kernel(a, b).to_dense().detach().numpy()
+    kernel.check_inputs(torch.cat([a, b]))
+    return kernel.between(a, b)(kernel.starts()).detach().numpy()
+
+
+def on_data(kernel, x, y):
+    return kernel.adapt(x, y).kernel
+
+
+def scores_by_task(fitted, data):
+    return scores(fitted, data, predictions(fitted, data))[1]
 
 
 def wave(rows=40, dims=1, seed=0, tasks=1, y_err=False, even=False):

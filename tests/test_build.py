@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.gaussian_process import kernels as sk
 
-from helpers import gram, wave
+from helpers import gram, on_data, wave
 from kernelgap import KernelgapError, fit, score
-from kernelgap.build import instantiate
 from kernelgap.inference import Bayes, Lengthscale, Optimize
 from kernelgap.kernels import Matern
+from kernelgap.methods.building import instantiate
 from kernelgap.models import DCT, GP, Deep, StudentT
 
 
@@ -26,7 +26,9 @@ def test_a_lengthscale_that_gpytorch_would_ignore_is_held():
         ),
     )
     np.testing.assert_allclose(
-        gram(instantiate(node, "kernel").adapt(x, x[:, 0]), x), 0.1 * (sk.Matern(5, nu=1.5) + sk.RBF(0.3))(x), atol=1e-9
+        gram(on_data(instantiate(node, "kernel"), x, x[:, 0]), x),
+        0.1 * (sk.Matern(5, nu=1.5) + sk.RBF(0.3))(x),
+        atol=1e-9,
     )
 
 
@@ -67,5 +69,5 @@ def test_a_gpytorch_matern_gives_what_ours_gives(dims, model, inference):
 def test_random_features_are_the_same_each_time(keys):
     x = np.linspace(0, 9, 7)
     np.testing.assert_array_equal(
-        *(gram(instantiate(named("RFFKernel", num_samples=5, **keys), "kernel").adapt(x, x), x) for _ in range(2))
+        *(gram(on_data(instantiate(named("RFFKernel", num_samples=5, **keys), "kernel"), x, x), x) for _ in range(2))
     )

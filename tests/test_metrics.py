@@ -12,12 +12,13 @@ from scipy.special import logsumexp
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
-from helpers import wave
+from helpers import scores_by_task, wave
 from kernelgap import KernelgapError, fit, score
 from kernelgap.data import Dataset, gap
+from kernelgap.evaluation.curves import score_settings
+from kernelgap.evaluation.scores import true_fit
 from kernelgap.inference import Bayes, Lengthscale, Optimize
 from kernelgap.kernels import FKL, RBF, ArcCosine, Foreign, Matern, Periodic, Product, SpectralMixture
-from kernelgap.metrics import score_settings, score_tasks, true_posterior
 from kernelgap.models import DCT, GP, StudentT
 from kernelgap.observations import Observations
 
@@ -97,14 +98,14 @@ def test_student_t_tends_to_the_gp():
 def test_a_mixture_is_scored_as_a_mixture():
     data = wave(30)
     posterior = fit(data, Matern(1.5, 1.3, 2.0), GP(), Bayes(samples=12))
-    samples = posterior.samples()
+    samples = posterior.posterior.samples()
     parts = [textbook(data, data.ood, *each)[1:] for each in zip(samples["mean"], samples["noise_std"], strict=True)]
     joint = [stats.multivariate_normal(*each).logpdf(data.ood.y) for each in parts]
     pointwise = stats.norm([mean for mean, _ in parts], [np.sqrt(covariance.diagonal()) for _, covariance in parts])
     metrics, predicted = score(posterior, data), posterior.predict(data.ood.x)
     assert metrics["nlml_ood"] == pytest.approx(-logsumexp(joint, b=1 / 12) / len(data.ood))
     assert metrics["diag_nlml_ood"] == pytest.approx(-np.log(pointwise.pdf(data.ood.y).mean(0)).mean())
-    assert metrics["nlml_train"] == pytest.approx(score_settings(posterior, data)["nlml_train"].mean())
+    assert metrics["nlml_train"] == pytest.approx(score_settings(posterior, data, ())["nlml_train"].mean())
     np.testing.assert_allclose(pointwise.cdf(predicted["lower"].to_numpy()).mean(0), 0.025, atol=1e-8)
     np.testing.assert_allclose(predicted["std"] ** 2, pointwise.moment(2).mean(0) - pointwise.mean().mean(0) ** 2)
 
@@ -125,7 +126,7 @@ def test_joint_draws_have_the_posterior_covariance(model, inflated):
 
 def test_the_true_model_has_no_regret():
     data = gap(seed=3)
-    assert score(true_posterior(data), data)["regret_ood"] == 0
+    assert score(true_fit(data), data)["regret_ood"] == 0
     truth, other = (score(fit(data, kernel, GP(0.0, 0.01)), data) for kernel in (Matern(0.5, 100.0, 1.0), RBF()))
     assert other["regret_ood"] == pytest.approx(other["diag_nlml_ood"] - truth["diag_nlml_ood"])
 
@@ -187,7 +188,7 @@ def test_tasks_are_independent_series_with_one_kernel(even):
     data, kernel = wave(30, tasks=3, even=even), Matern(1.5, 1.3, 2.0)
     data = replace(data, split=np.tile(data.split[:30], 3)) if even else data
     posterior = fit(data, kernel, GP(noise_std=0.2))
-    table = score_tasks(posterior, data)
+    table = scores_by_task(posterior, data)
     for task in range(3):
         own = data.rows.task == task
         alone = Dataset(replace(data.rows[own], task=np.zeros(30, int)), data.split[own])
@@ -201,7 +202,7 @@ def test_each_task_has_its_own_level_and_scale():
     data = wave(30, tasks=2)
     second = data.rows.task == 1
     moved = replace(data, rows=replace(data.rows, y=np.where(second, 1e4 * data.rows.y - 7e6, data.rows.y)))
-    before, after = (score_tasks(fit(each, RBF()), each)["rmse_ood"] for each in (data, moved))
+    before, after = (scores_by_task(fit(each, RBF()), each)["rmse_ood"] for each in (data, moved))
     np.testing.assert_allclose(after / before, [1, 1e4], rtol=1e-4)
 
 

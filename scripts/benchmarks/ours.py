@@ -10,9 +10,10 @@ from benchmarks.problems import regression, series
 from kernelgap import Inferred, data, fit, score
 from kernelgap.inference import Bayes, Optimize
 from kernelgap.kernels import FKL, Matern
-from kernelgap.models import DCT, GP, Deep, Process
+from kernelgap.models import DCT, GP, Deep
+from kernelgap.models.process import Process
 from kernelgap.observations import Array, Observations
-from kernelgap.resources import threads
+from kernelgap.runtime.resources import threads
 
 Timing = tuple[float, Any]
 
@@ -27,7 +28,7 @@ def dense(rows: int, dims: int, nu: float | None = 2.5, device: str = "cpu") -> 
     def work() -> float:
         posterior = fit(_training(x, y), Matern(nu), GP(solver="dense"), device=device)
         posterior.predict(x[:200] + 0.1)
-        return -posterior.log_marginal().item() / rows
+        return -posterior.log_evidence().item() / rows
 
     return timed(work)
 
@@ -57,7 +58,7 @@ def deep(rows: int, target: float) -> Timing:
     dataset = _training(*regression(rows, 1))
     for iterations in (25, 50, 100, 200, 400, 800):
         seconds, nlml = timed(
-            lambda n=iterations: -fit(dataset, Matern(2.5), Deep(), Optimize(iterations=n)).log_marginal().item() / rows
+            lambda n=iterations: -fit(dataset, Matern(2.5), Deep(), Optimize(iterations=n)).log_evidence().item() / rows
         )
         if nlml <= target:
             break

@@ -13,7 +13,6 @@ from kernelgap.errors import DataError
 from kernelgap.kernels import FKL
 from kernelgap.models.process import take
 from kernelgap.plots import plot_draws, plot_posterior, plot_spectrum
-from kernelgap.posterior import Posterior
 from kernelgap.spectra import posterior_spectra, prior_draws
 from papers.studies import figure, fitted, posteriors, runs
 
@@ -40,12 +39,10 @@ def prior() -> Figure:
 @figure("fkl-posterior", "extrapolation")
 def posterior() -> Figure:
     whole, data = fitted(runs("extrapolation", dataset="quasi_periodic", kernel="fkl", seed=0))
-    chosen = np.linspace(0, len(whole) - 1, DRAWS).astype(int)
-    x = data.rows.x[:, 0]
-    functions = np.stack(
-        [Posterior(whole.process, take(whole.values, slice(at, at + 1))).draw(x, 1, at)[:, 0] for at in chosen]
-    )
-    spectra = posterior_spectra(replace(whole, values=take(whole.values, chosen)))
+    posterior, x = whole.posterior, data.rows.x[:, 0]
+    chosen = np.linspace(0, len(posterior) - 1, DRAWS).astype(int)
+    functions = np.stack([whole.with_posterior(posterior.setting(at)).draw(x, 1, at)[:, 0] for at in chosen])
+    spectra = posterior_spectra(whole.with_posterior(replace(posterior, values=take(posterior.values, chosen))))
     return plot_draws(spectra, x, functions, "Posterior draws on quasi_periodic, whose data lie in [-5, 5]")
 
 

@@ -8,12 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelgap import stored
-from kernelgap.build import loader
 from kernelgap.data import Dataset
+from kernelgap.methods import Fitted, storage
+from kernelgap.methods.building import loader
 from kernelgap.plots.canvas import legible, panels, styled
 from kernelgap.plots.posterior import draw_series
-from kernelgap.posterior import Posterior
 from kernelgap.tracking.store import Store
 
 
@@ -69,11 +68,11 @@ def curves(found: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts).rename_axis("step").reset_index()
 
 
-def fitted(found: pd.DataFrame) -> tuple[Posterior, Dataset]:
+def fitted(found: pd.DataFrame) -> tuple[Fitted, Dataset]:
     """The stored model of the last of these runs, and its data."""
-    with Store.open().artifact(found["run_id"].iloc[-1], stored.FILE) as file:
-        model = stored.load(file)
-    return model.posterior, loader(model.config["dataset"])(model.config["seed"])
+    with Store.open().artifact(found["run_id"].iloc[-1], storage.FILE) as file:
+        model = storage.load(file)
+    return model, loader(model.config["dataset"])(model.config["seed"])
 
 
 def legend_below(axes: Axes) -> Figure:

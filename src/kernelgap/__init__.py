@@ -6,20 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernelgap.data import Holdout, from_frame
     from kernelgap.errors import KernelgapError
-    from kernelgap.fitting import fit
+    from kernelgap.evaluation.scores import score
     from kernelgap.hyperparameters import Inferred
-    from kernelgap.metrics import score
+    from kernelgap.library.fitting import fit
+    from kernelgap.library.regressor import Regressor
+    from kernelgap.methods.storage import load
     from kernelgap.plots import plot_posterior
 
-__all__ = ["Holdout", "Inferred", "KernelgapError", "fit", "from_frame", "plot_posterior", "score"]
+__all__ = ["Holdout", "Inferred", "KernelgapError", "Regressor", "fit", "from_frame", "load", "plot_posterior", "score"]
 _HOMES = {
     "Holdout": "data",
     "Inferred": "hyperparameters",
     "KernelgapError": "errors",
-    "fit": "fitting",
+    "Regressor": "library.regressor",
+    "fit": "library.fitting",
     "from_frame": "data",
+    "load": "methods.storage",
     "plot_posterior": "plots",
-    "score": "metrics",
+    "score": "evaluation.scores",
 }
 
 
@@ -27,6 +31,6 @@ def __getattr__(name: str) -> Any:
     """Imports wait for first use, so that `kernelgap --help` does not wait for torch."""
     if name in __all__:
         return getattr(import_module(f"kernelgap.{_HOMES[name]}"), name)
-    if name in ("data", "kernels", "models", "inference", "plots", "spectra", "serving"):
+    if name in ("data", "kernels", "models", "inference", "methods", "plots", "spectra", "serving"):
         return import_module(f"kernelgap.{name}")
     raise AttributeError(f"module 'kernelgap' has no attribute {name!r}")

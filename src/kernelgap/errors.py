@@ -5,7 +5,11 @@ from difflib import get_close_matches
 
 
 class KernelgapError(ValueError):
-    """A setting, a combination or a fit that cannot work."""
+    """A setting, a combination or a fit that cannot work.
+
+    >>> issubclass(kg.KernelgapError, ValueError)
+    True
+    """
 
 
 class DataError(KernelgapError):

@@ -19,12 +19,24 @@ class Inferred:
 
     With `median`, the prior is normal with standard deviation `spread`. With only `low` and `high`,
     it is uniform between them. Both are on the logarithm of a positive hyperparameter.
+
+    Args:
+        low: The least value.
+        high: The greatest value.
+        median: The centre of a normal prior.
+        spread: The standard deviation of that prior.
+
+    >>> RBF(lengthscale=Inferred(low=1, high=50))
+    RBF(lengthscale=Inferred(low=1, high=50))
     """
 
     low: float | None = None
     high: float | None = None
     median: float | None = None
     spread: float | None = None
+
+    def __repr__(self) -> str:
+        return f"Inferred({', '.join(f'{key}={value!r}' for key, value in vars(self).items() if value is not None)})"
 
 
 Setting: TypeAlias = float | list[float] | Inferred | None
@@ -55,15 +67,18 @@ class Hyperparameter:
     amplitude: bool = False  # a variance of the signal, in squared units of y
     held: bool = False
     by_user: bool = False  # held, bounded or given a prior in the configuration
+    has_prior: bool = False  # the user gave it a median or a spread
     unit: float | Array = 1.0  # its natural size, which a grid search counts in
+    labels: tuple[str, ...] = ()  # of its entries, where they have names
 
     @staticmethod
     def scale(
         unit: ArrayLike, starts: ArrayLike, typical: ArrayLike, bounds: ArrayLike, spread: float = 0.7
     ) -> Hyperparameter:
         """A positive quantity, with all its ranges given as multiples of `unit`."""
-        ranges = (np.outer(np.asarray(each), np.asarray(unit, dtype=float)) for each in (starts, typical, bounds))
-        return Hyperparameter(next(ranges), next(ranges), next(ranges), spread, unit=np.asarray(unit))
+        size = np.asarray(unit, dtype=float)
+        starts, typical, bounds = (np.outer(np.asarray(each), size) for each in (starts, typical, bounds))
+        return Hyperparameter(starts, typical, bounds, spread, unit=np.asarray(unit))
 
     @staticmethod
     def normal(
@@ -78,12 +93,16 @@ class Hyperparameter:
     def size(self) -> int:
         return self.starts.shape[1]
 
+    def held_at(self, value: ArrayLike) -> Hyperparameter:
+        return replace(self, starts=np.full((1, self.size), value, dtype=float), held=True)
+
     def given(self, name: str, setting: Setting) -> Hyperparameter:
         """This hyperparameter as the user's setting leaves it."""
         if setting is None:
             return self
         if isinstance(setting, Inferred):
-            return replace(self._constrained(name, setting), by_user=True)
+            has_prior = setting.median is not None or setting.spread is not None
+            return replace(self._constrained(name, setting), by_user=True, has_prior=has_prior)
         return replace(self, starts=self._checked(name, setting)[None], held=True, by_user=True)
 
     def _checked(self, name: str, value: float | list[float]) -> Array:

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
+CYCLES = {"day": 1.0, "week": 7.0, "year": 365.2425}
+"""The calendar's, in days."""
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -18,9 +21,16 @@ class Observations:
     y: Array  # (N,)
     y_err: Array  # (N,) known standard deviations, zero where there are none
     task: Array  # (N,) each row's series, counted from 0
+    z: Array  # (N, C) covariates, NaN where one is missing. In x and z, a category is the number of its label
 
     @staticmethod
-    def of(x: ArrayLike, y: ArrayLike | None = None, y_err: ArrayLike = 0.0, task: ArrayLike = 0) -> Observations:
+    def of(
+        x: ArrayLike,
+        y: ArrayLike | None = None,
+        y_err: ArrayLike = 0.0,
+        task: ArrayLike = 0,
+        z: ArrayLike | None = None,
+    ) -> Observations:
         inputs = np.asarray(x, dtype=float).copy()
         rows = len(inputs)
         return Observations(
@@ -28,22 +38,40 @@ class Observations:
             np.full(rows, np.nan if y is None else y, dtype=float),
             np.full(rows, y_err, dtype=float),
             np.full(rows, task, dtype=np.int64),
+            np.empty((rows, 0)) if z is None else np.asarray(z, dtype=float),
         )
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Array | slice) -> Observations:
-        return Observations(self.x[rows], self.y[rows], self.y_err[rows], self.task[rows])
+        return Observations(self.x[rows], self.y[rows], self.y_err[rows], self.task[rows], self.z[rows])
 
     def __add__(self, other: Observations) -> Observations:
         return Observations(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def complete(self) -> Array:
+        """Which rows have every input."""
+        return ~np.isnan(self.x.max(1))
+
+    def without_y(self) -> Observations:
+        return replace(self, y=np.full(len(self), np.nan))
 
     def rows_by_task(self) -> dict[int, Array]:
         """Each task's rows in order of x, so that no result depends on the order of a file."""
         order = np.lexsort((self.y, *self.x.T[::-1], self.task))
         tasks, starts = np.unique(self.task[order], return_index=True)
         return dict(zip(tasks.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that a kernel may act on."""
+
+    name: str
+    date: bool = False
+    labels: tuple[str, ...] = ()  # of a category
 
 
 @dataclass(frozen=True)
@@ -54,11 +82,17 @@ class Scales:
     lower: Array  # (D,) the least input of any split
     upper: Array  # (D,)
     y_std: float
+    inputs: tuple[Input, ...]  # (D,)
 
     @staticmethod
-    def of(train: Observations, reach: Array | None = None) -> Scales:
-        inputs = train.x if reach is None else np.concatenate([train.x, reach])
-        return Scales(train, inputs.min(0), inputs.max(0), float(train.y.std()) or 1.0)
+    def of(train: Observations, reach: Array | None = None, inputs: tuple[Input, ...] = ()) -> Scales:
+        x = train.x if reach is None else np.concatenate([train.x, reach])
+        inputs = inputs or tuple(Input(str(dim)) for dim in range(x.shape[1]))
+        return Scales(train, x.min(0), x.max(0), float(train.y.std()) or 1.0, inputs)
+
+    def only(self, dims: list[int]) -> Scales:
+        train, inputs = replace(self.train, x=self.train.x[:, dims]), tuple(self.inputs[dim] for dim in dims)
+        return Scales(train, self.lower[dims], self.upper[dims], self.y_std, inputs)
 
     @staticmethod
     @cache

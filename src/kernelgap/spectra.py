@@ -9,15 +9,19 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from kernelgap.data import Columns
 from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Values
-from kernelgap.kernels import Kernel, as_kernel
+from kernelgap.kernels import Kernel
+from kernelgap.kernels.foreign import as_kernel
+from kernelgap.methods import Fitted
+from kernelgap.methods.gaussian_process import FittedGP
 from kernelgap.models import GP
-from kernelgap.models.process import for_tasks, take
+from kernelgap.models.distributions import TAIL
+from kernelgap.models.groups import for_tasks
+from kernelgap.models.process import take
 from kernelgap.observations import Array, Observations, Scales
-from kernelgap.posterior import Posterior
-from kernelgap.predictive import TAIL
+
+__all__ = ["decay_rate", "eigenspectrum", "fitted_eigenspectrum", "prior_draws"]
 
 POINTS = 1000
 SLOPE_INDICES = 99
@@ -32,21 +36,31 @@ def _eigenvalues(kernel: Kernel, values: Values, x: torch.Tensor) -> Array:
 
 
 def eigenspectrum(
-    kernel: gpytorch.kernels.Kernel, model: GP | None = None, x: ArrayLike | None = None, seed: int = 0
+    kernel: Kernel | gpytorch.kernels.Kernel, model: GP | None = None, x: ArrayLike | None = None, seed: int = 0
 ) -> Array:
     """The Gram matrix's eigenvalues above rounding level, largest first, by default on 1,000 uniform points in (0, 1).
 
     Hyperparameters without a number take their first starting value. The seed also draws a network's weights.
+
+    >>> len(eigenspectrum(Matern(nu=0.5), x=np.arange(20.0)))
+    20
     """
     rng = np.random.default_rng(seed)
     inputs = rng.uniform(size=POINTS) if x is None else np.asarray(x)
     rows = Observations.of(inputs, np.resize([1.0, -1.0], len(inputs)))
-    adapted = (model or GP()).transform(as_kernel(kernel), seed).adapted(Scales.of(rows))
-    return _eigenvalues(adapted, adapted.current(), torch.tensor(rows.x))
+    on_data = (model or GP()).transform(as_kernel(kernel), seed).for_data(Scales.of(rows))
+    return _eigenvalues(on_data, on_data.starts(), torch.tensor(rows.x))
 
 
-def fitted_eigenspectrum(posterior: Posterior) -> Array:
-    """The same across the first task's training inputs (at most 1,000), as a median over settings."""
+def fitted_eigenspectrum(fitted: Fitted) -> Array:
+    """The same for a fitted GP, across the first task's training inputs (at most 1,000), as a median over settings.
+
+    >>> len(fitted_eigenspectrum(kg.fit(data, Matern(nu=0.5))))
+    48
+    """
+    if not isinstance(fitted, FittedGP):
+        raise KernelgapError("Only a GP has an eigenspectrum")
+    posterior = fitted.posterior
     process = posterior.process
     x = next(iter(process.scales.series)).x
     settings = np.unique(np.linspace(0, len(posterior) - 1, SETTINGS_FOR_A_SPECTRUM).astype(int))
@@ -55,7 +69,11 @@ def fitted_eigenspectrum(posterior: Posterior) -> Array:
 
 
 def decay_rate(eigenvalues: Array) -> float:
-    """Minus the slope of log eigenvalue on log index, over the first 99. A Matérn kernel's nears 2 nu + 1."""
+    """Minus the slope of log eigenvalue on log index, over the first 99. A Matérn kernel's nears 2 nu + 1.
+
+    >>> round(decay_rate(np.arange(1.0, 100) ** -3), 6)
+    3.0
+    """
     if len(leading := eigenvalues[:SLOPE_INDICES]) < 2:
         raise KernelgapError(
             "The Gram matrix has fewer than two eigenvalues above rounding level, so it has no decay rate"
@@ -88,44 +106,52 @@ class Spectra:
         )
         return Spectra(*(each.detach().cpu().numpy() for each in arrays))
 
-    def table(self) -> pd.DataFrame:
-        """The posterior median, with a pointwise 95% band. A few very tall draws would decide a mean."""
-        lower, median, upper = np.quantile(self.density, [TAIL, 0.5, 1 - TAIL], axis=0)
-        return pd.DataFrame({"frequency": self.frequency, "density": median, "lower": lower, "upper": upper})
+
+def posterior_spectra(fitted: Fitted, task: int = 0, dim: int = 0) -> Spectra | None:
+    """None unless the method is a GP with a spectral kernel."""
+    if not isinstance(fitted, FittedGP):
+        return None
+    process, values = fitted.posterior.process, for_tasks(fitted.posterior.values, [task])
+    return Spectra.of(process.kernel, values, process.scales, dim, process.levels.unit[task] ** 2)
 
 
-def posterior_spectra(posterior: Posterior, task: int = 0, dim: int = 0) -> Spectra | None:
-    """None unless the kernel is spectral."""
-    process = posterior.process
-    return Spectra.of(
-        process.kernel, for_tasks(posterior.values, [task]), process.scales, dim, process.scale[task] ** 2
-    )
+def spectrum_table(fitted: Fitted) -> pd.DataFrame | None:
+    """Every task's spectrum along every input: the median, since a few tall draws would decide a mean, and a 95% band.
 
-
-def spectrum_table(posterior: Posterior, columns: Columns) -> pd.DataFrame | None:
-    """Every task's spectrum along every input. The columns `task` and `input` appear where there are several."""
-    parts = {}
+    The columns `task` and `input` appear where there are several.
+    """
+    if not isinstance(fitted, FittedGP):
+        return None
+    process, columns, parts = fitted.posterior.process, fitted.columns, {}
     for (task, label), (dim, name) in product(enumerate(columns.tasks), enumerate(columns.x)):
-        if (spectra := posterior_spectra(posterior, task, dim)) is None:
+        if (spectrum := process.kernel.spectrum(for_tasks(fitted.posterior.values, [task]), dim)) is None:
             return None
-        parts[label, name] = spectra.table()
+        frequency, density = (each.cpu().numpy() for each in spectrum)
+        density = process.levels.unit[task] ** 2 * density.reshape(-1, len(frequency))
+        lower, median, upper = np.quantile(density, [TAIL, 0.5, 1 - TAIL], axis=0)
+        parts[label, name] = pd.DataFrame({"frequency": frequency, "density": median, "lower": lower, "upper": upper})
     table = pd.concat(parts, names=["task", "input"]).reset_index(["task", "input"])
-    return table.drop(columns=["task"] * (not columns.task) + ["input"] * (len(columns.x) == 1))
+    several = {"task": bool(columns.task), "input": len(columns.x) > 1}
+    return table.drop(columns=[name for name, shown in several.items() if not shown])
 
 
 def prior_draws(kernel: Kernel, x: ArrayLike, count: int = 5, seed: int = 0) -> tuple[Spectra, Array]:
-    """Spectra and kernels from a spectral kernel's prior, and one function (count, N) at inputs x from each."""
+    """Spectra and kernels from a spectral kernel's prior, and one function (count, N) at inputs x from each.
+
+    >>> prior_draws(FKL(), np.arange(30.0), count=2)[1].shape
+    (2, 30)
+    """
     rng, inputs = np.random.default_rng(seed), np.asarray(x, dtype=float)
     scales = Scales.of(Observations.of(inputs, rng.standard_normal(len(inputs))))
-    adapted = kernel.adapted(scales)
-    values = {name: value.detach().expand(count, -1) for name, value in adapted.current().items()}
-    for name, each in adapted.hyperparameters.items():
+    on_data = kernel.for_data(scales)
+    values = {name: value.detach().expand(count, -1) for name, value in on_data.starts().items()}
+    for name, each in on_data.hyperparameters.items():
         if each.role == "latent":
             values[name] = torch.tensor(rng.standard_normal((count, each.size)))
-    if (spectra := Spectra.of(adapted, values, scales)) is None:
+    if (spectra := Spectra.of(on_data, values, scales)) is None:
         raise KernelgapError("prior_draws needs a spectral kernel: FKL or SpectralMixture")
     points = torch.tensor(scales.train.x)
-    grams = adapted.between(points, points)(values).numpy()
+    grams = on_data.between(points, points)(values).numpy()
     return spectra, np.stack(
         [rng.multivariate_normal(np.zeros(len(gram)), gram, method="eigh", check_valid="ignore") for gram in grams]
     )

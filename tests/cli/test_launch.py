@@ -11,10 +11,11 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from helpers import artifact, client, results, runs, tides, wave
-from kernelgap import KernelgapError, fit, score, stored
-from kernelgap.build import Experiment
+from kernelgap import KernelgapError, fit, score
 from kernelgap.cli.compose import Composer, config_loader
 from kernelgap.cli.main import CONF
+from kernelgap.methods import storage
+from kernelgap.methods.building import Experiment
 
 
 def options(group):
@@ -103,7 +104,12 @@ def test_a_spectral_multi_task_run_logs_its_tables(kernelgap, folder):
         ("dataset=nile dataset.holdout_from=1900 dataset.holdout_to=1910 dataset.holdout_size=5", "has no effect"),
         ("-m dataset=nile seed=0,1 dataset.folds=4", "dataset.folds has no effect without dataset.fold"),
         ("dataset=csv dataset.path=a.csv dataset.split=s dataset.id_size=0.1", "dataset.id_size has no effect"),
-        ("inference=bayes inference.sampler=elliptical", "inference.sampler has no effect"),
+        ("method=trees kernel=rbf", "kernel has no effect on method=trees"),
+        ("method=rbf method.period=12", "A GP has kernel.period"),
+        ("method=ets", "needs evenly spaced rows"),
+        ("dataset=nile method=seasonal_naive", "needs a cycle"),
+        ("dataset=airline method=ets method.period=12", "Dates count in days"),
+        ("predict 0123", "either a FILE"),
         ("hydra/launcher=slurm", "has no effect without -m"),
         ("-m hydra.job.name=a,b", "cannot be swept"),
         ("hydra.job.chdir=true", "hydra.job.chdir is not supported"),
@@ -170,6 +176,8 @@ def test_the_shortcut_composes_what_hydra_does(overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         expected = OmegaConf.to_container(compose("config", overrides), resolve=True)
     del expected["tracking"]["sweep"]
+    for group in ("kernel", "model", "inference") if "method" in expected else ():
+        del expected[group]
     composer = Composer(config_loader(None))
     assert composer.job(overrides).config == composer.job(overrides).config == expected
 
@@ -178,6 +186,7 @@ REFUSED = {
     "fkl": ("optimize", "lengthscale", "dct", "deep"),
     "spectral_mixture": ("lengthscale",),
     "flat": ("lengthscale",),
+    "linear": ("lengthscale",),
     "deep": ("lengthscale",),
 }
 QUICK = {
@@ -190,7 +199,7 @@ QUICK = {
 }
 
 
-@pytest.mark.parametrize("kernel", options("kernel"))
+@pytest.mark.parametrize("kernel", sorted(set(options("kernel")) - {"category", "formula"}))
 def test_every_cell_is_refused_or_gives_finite_metrics_and_a_model_that_reloads(kernel, tmp_path):
     composer, data = Composer(config_loader(None)), wave(16)
     for cell in product([kernel], options("model"), options("inference")):
@@ -201,13 +210,13 @@ def test_every_cell_is_refused_or_gives_finite_metrics_and_a_model_that_reloads(
         parts = Experiment.of(config)
         if any(other in cell for name in cell for other in REFUSED.get(name, ())):
             with pytest.raises(KernelgapError, match=r"Use (model|inference)="):
-                fit(data, parts.kernel, parts.model, parts.inference)
+                fit(data, parts.method)
             continue
-        posterior = fit(data, parts.kernel, parts.model, parts.inference)
+        posterior = fit(data, parts.method)
         assert np.isfinite(list(score(posterior, data).values())).all(), cell
-        (tmp_path / "model.npz").write_bytes(stored.dump(posterior, data, config))
+        (tmp_path / "model.npz").write_bytes(storage.dump(posterior, config))
         pd.testing.assert_frame_equal(
-            stored.load(tmp_path / "model.npz").posterior.predict(data.ood.x), posterior.predict(data.ood.x)
+            storage.load(tmp_path / "model.npz").predict(data.ood.x), posterior.predict(data.ood.x)
         )
 
 
@@ -238,7 +247,12 @@ def test_help_and_the_library_import_no_more_than_they_need(shell):
     listing = "print(sorted({'torch', 'hydra', 'mlflow'} & sys.modules.keys()))"
     assert shell("-c", f"import sys, kernelgap.cli.main; {listing}", program="python").out == "[]\n"
     assert (
-        shell("-c", f"import sys, kernelgap.run, kernelgap.serving; {listing}", program="python").out == "['torch']\n"
+        shell(
+            "-c",
+            f"import sys, kernelgap.library.fitting, kernelgap.plots, kernelgap.serving; {listing}",
+            program="python",
+        ).out
+        == "['torch']\n"
     )
     assert "matern52" in shell("--help").out
 

@@ -12,20 +12,22 @@ import pytest
 from openpyxl import load_workbook
 
 from helpers import artifact, client, tides
-from kernelgap import Holdout, KernelgapError, fit, from_frame, stored
+from kernelgap import Holdout, KernelgapError, fit, from_frame
 from kernelgap.data import Spelling, csv
+from kernelgap.data.query import read_query
 from kernelgap.data.steps import Step
 from kernelgap.kernels import RBF, Matern
+from kernelgap.methods import storage
 from kernelgap.models import GP
-from kernelgap.serving import filled, predict_frame, predicted, read_query
+from kernelgap.serving import filled, predict_frame, predicted
 
 TABLE = ("dataset=csv", "dataset.path=t.csv", "kernel=rbf")
 ALL = Holdout("none")
 
 
 def answer(data, file, fill=False, **options):
-    query = read_query(str(file), data.columns, {}, {}, same_file=False)
-    result = (filled if fill else predicted)(fit(data, Matern(1.5)), data.columns, query, **options)
+    query = read_query(str(file), data.training, {}, {}, same_file=False)
+    result = (filled if fill else predicted)(fit(data, Matern(1.5)), query, **options)
     return pd.concat(result.blocks, ignore_index=True), " ".join(result.notes)
 
 
@@ -73,7 +75,7 @@ def test_a_fill_uses_the_rows_that_the_run_held_out(kernelgap):
 def test_further_values_give_the_textbook_posterior():
     frame, parts = tides(), (RBF(3.0, 1.0), GP(0.0, 0.1))
     whole = from_frame(frame, holdout=ALL)
-    given = fit(from_frame(frame[:40], holdout=ALL), *parts).given(whole.rows[20:])
+    given = fit(from_frame(frame[:40], holdout=ALL), *parts).condition(whole.rows[20:])
     pd.testing.assert_frame_equal(given.predict(whole.rows.x + 0.5), fit(whole, *parts).predict(whole.rows.x + 0.5))
 
 
@@ -170,7 +172,7 @@ def test_draws_without_noise_pass_through_the_data(kernel, solver):
 
 
 def test_a_damaged_model_is_one_line(kernelgap, folder):
-    file = artifact(folder, run_id := kernelgap("kernel=rbf").run_id, stored.FILE)
+    file = artifact(folder, run_id := kernelgap("kernel=rbf").run_id, storage.FILE)
     for content in (file.read_bytes()[:900], b"", b"text"):
         file.write_bytes(content)
         client(folder).log_artifact(run_id, str(file))
@@ -200,3 +202,29 @@ def test_an_exported_kernel_from_a_package_loads_without_it(kernelgap, shell, fo
     )
     assert float(shell("-c", program, program="python").out) == pytest.approx(own["mean"][0])
     assert not list(model.rglob("private.csv"))
+
+
+def test_a_short_record_is_judged_by_what_training_saw(tmp_path):
+    frame = tides().assign(level=lambda each: (10 + each["level"]).mask(each.index % 9 == 4, -200))
+    (tmp_path / "t.csv").write_text("date,level\n2020-03-01,10.6\n2020-03-02,-200\n2020-03-03,\n2020-03-04,-999\n")
+    table = answer(from_frame(frame, holdout=ALL), tmp_path / "t.csv", fill=True)[0]
+    assert (table["filled"].sum(), table["level"].min() > 8) == (3, True)
+
+
+def test_a_clock_is_padded_by_its_format_and_no_row_is_skipped_unasked(tmp_path):
+    frame = pd.DataFrame({"day": "2020-01-01", "hhmm": [0, 30, 100, 130, 200], "y": [1.0, 2, 3, 2, 1]})
+    data = from_frame(frame, time=["day", "hhmm"], holdout=ALL, spelling=Spelling(date_format="%Y-%m-%d %H%M"))
+    np.testing.assert_allclose(np.diff(data.rows.x[:, 0]) * 48, 1)
+    (file := tmp_path / "q.csv").write_text("day,hhmm\n2020-01-02,15\n2020-01-02,30\n2020-01-02,45\n")
+    assert len(read_query(str(file), data.training, {"skip_footer": 2}, {}, same_file=False).rows) == 3
+    assert read_query(str(file), data.training, {}, {"skip_footer": 2}, False).rows.x % 1 * 96 == pytest.approx(1)
+
+
+def test_ahead_and_quantiles(kernelgap):
+    pd.DataFrame({"month": pd.date_range("2020-01", periods=30, freq="ME"), "y": np.arange(30) % 5}).to_csv(
+        "t.csv", index=False
+    )
+    out = kernelgap("predict", kernelgap(*TABLE).run_id, "--ahead", 3, "--quantiles", "0.025,0.5").out
+    table = pd.read_csv(io.StringIO(out))
+    assert table["month"].tolist() == ["2022-07-31", "2022-08-31", "2022-09-30"]
+    np.testing.assert_allclose(table[["q0.025", "q0.5"]], table[["lower", "mean"]])

@@ -17,9 +17,10 @@ from alembic.config import Config
 from mlflow.store.tracking.dbmodels.initial_models import Base
 
 from helpers import ROOT, client, free_port, runs, wait_for
-from kernelgap import KernelgapError, resources
+from kernelgap import KernelgapError
 from kernelgap.cli import preflight
 from kernelgap.cli.compose import Composer, config_loader
+from kernelgap.runtime import resources
 from kernelgap.tracking import local, location, schema
 from kernelgap.tracking.server import serving, watching
 from kernelgap.tracking.store import Store

@@ -125,3 +125,18 @@ def test_a_row_without_its_error_is_dropped_and_counted(read, cell, keys):
     rows = "".join(f"{n},{n % 7},{cell if n < 5 else 1 + n / 10}\n" for n in range(30))
     data = read("year,count,sd\n" + rows, x="year", y="count", y_err="sd", **keys)
     assert (len(data.rows), data.dropped) == (25, 5)
+
+
+def test_codes_in_an_input_or_beside_few_values_and_data_that_only_looks_like_one():
+    assert of(WAVE, np.r_[np.linspace(7, 334, 54), [-99] * 6]).dropped == 6
+    assert of(np.r_[np.arange(54) % 4, [-200] * 6]).dropped == of(np.r_[np.zeros(54), [-9999] * 6]).dropped == 6
+    assert of(np.array([1, 2, 3, 5, 8, 9, 12, 25, 30, 50, 80, 90]) * 1e18).dropped == 0
+    assert of(WAVE[:13], 2.0 ** np.arange(4, 17)).dropped == of(np.r_[np.linspace(0, 40, 50), 99]).dropped == 0
+
+
+def test_a_marked_label_is_a_row_whatever_else_is_odd_about_it(read):
+    rows = "s,t,y,note\nA,0,1,\nA,1,2,ok\nab,NA,NA,\n#3,0,5\n#3,1,6,E\n"
+    assert (len(read(rows, x="t", y="y", task="s").rows), read(rows, x="t", y="y", task="s").dropped) == (4, 1)
+    with pytest.raises(KernelgapError, match="'bad' is not a number"):
+        read(rows + "% ethanol,5,bad,\n", x="t", y="y", task="s")
+    assert read("s,t,y\nab,NA,NA\ncd,NA,NA\nA,0,1\nA,1,2\n", x="t", y="y").dropped == 2

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 import yaml
 
-from kernelgap import KernelgapError, stored
-from kernelgap.build import Experiment, check_trusted
-from kernelgap.comparison import group_runs, rank
+from kernelgap import KernelgapError
+from kernelgap.evaluation.grouping import group_runs
+from kernelgap.evaluation.ranking import rank
+from kernelgap.methods import storage
+from kernelgap.methods.building import Experiment, check_trusted
 from kernelgap.serving import predict_frame
 
 RUNS = sorted(each.parent for each in Path(__file__).parent.glob("*/*/model.npz"))
@@ -18,15 +20,15 @@ every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.n
 
 
 def test_the_current_format_has_examples():
-    assert str(stored.FORMAT) in {run.parent.name for run in RUNS}
+    assert str(storage.FORMAT) in {run.parent.name for run in RUNS}
 
 
 @every_run
 def test_a_stored_model_predicts_what_it_did(run):
-    model, table = stored.load(run / "model.npz"), pd.read_csv(run / "predictions.csv")
+    model, table = storage.load(run / "model.npz"), pd.read_csv(run / "predictions.csv")
     columns = ["mean", "std", "std_latent"]
     np.testing.assert_allclose(
-        predict_frame(model.posterior, model.columns, table)[columns], table[columns], rtol=1e-6, atol=1e-8
+        predict_frame(model, model.columns, table)[columns], table[columns], rtol=1e-6, atol=1e-8
     )
 
 
@@ -40,7 +42,7 @@ def test_a_stored_config_still_builds(run):
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     np.savez(tmp_path / "model.npz", description=np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8))
     with pytest.raises(KernelgapError, match="Upgrade"):
-        stored.load(tmp_path / "model.npz")
+        storage.load(tmp_path / "model.npz")
 
 
 def test_runs_of_format_1_are_grouped_and_ranked_as_that_release_did():

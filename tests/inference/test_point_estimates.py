@@ -18,7 +18,7 @@ def test_optimum_is_no_worse_than_scikit_learns(seed, dims):
     data = wave(50, dims, seed)
     kernel = sk.ConstantKernel() * sk.Matern(np.ones(dims), nu=2.5) + sk.WhiteKernel()
     theirs = GaussianProcessRegressor(kernel, n_restarts_optimizer=5, random_state=0).fit(data.train.x, data.train.y)
-    assert fit(data, Matern(2.5), GP(0.0)).log_marginal().item() >= theirs.log_marginal_likelihood_value_ - 1e-3
+    assert fit(data, Matern(2.5), GP(0.0)).log_evidence().item() >= theirs.log_marginal_likelihood_value_ - 1e-3
 
 
 def test_a_long_series_recovers_its_hyperparameters():
@@ -55,7 +55,7 @@ def test_grid_is_the_papers_and_takes_the_generators_mean_and_variance():
     assert curve.iloc[30][["nlml_ood", "diag_nlml_ood", "rmse_id"]].tolist() == pytest.approx(
         [alone[name] for name in ("nlml_ood", "diag_nlml_ood", "rmse_id")]
     )
-    assert not posterior.saw_test_data
+    assert not posterior.tags.get("saw_test_data")
 
 
 def test_grid_on_real_data_takes_the_training_moments_and_optimises_the_noise():
@@ -69,7 +69,7 @@ def test_grid_on_real_data_takes_the_training_moments_and_optimises_the_noise():
 def test_selecting_by_a_test_metric_is_marked():
     data = gap()
     posterior = fit(data, RBF(), GP(noise_std=0.01), Lengthscale(select="rmse_ood"))
-    assert posterior.saw_test_data
+    assert posterior.tags.get("saw_test_data")
     assert score(posterior, data)["rmse_ood"] == pytest.approx(posterior.curve["rmse_ood"].min())
     with pytest.raises(KernelgapError, match="needs ood rows"):
         fit(gap(gap=0.0), RBF(), GP(), Lengthscale(select="rmse_ood"))

@@ -6,14 +6,13 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import softmax
 
-from helpers import wave
+from helpers import scores_by_task, wave
 from kernelgap import Holdout, Inferred, KernelgapError, fit, from_frame, score
 from kernelgap.data import Dataset
 from kernelgap.inference import Bayes
 from kernelgap.inference.diagnostics import mixing
 from kernelgap.inference.latent_samplers import Elliptical, Hamiltonian
 from kernelgap.kernels import FKL, RBF, Matern, Seasonal
-from kernelgap.metrics import score_tasks
 from kernelgap.models import GP, StudentT
 from kernelgap.observations import Observations
 
@@ -122,7 +121,7 @@ def test_sharing_a_spectrum_helps_a_short_series():
         from_frame(each, "x", "y", task="task", split="split") for each in (frame, frame[frame["task"] == 0])
     )
     errors = [
-        score_tasks(fit(each, FKL(), GP(), Bayes(iterations=80)), each)["rmse_ood"].iloc[0]
+        scores_by_task(fit(each, FKL(), GP(), Bayes(iterations=80)), each)["rmse_ood"].iloc[0]
         for each in (together, alone)
     ]
     assert errors[0] < 0.6 * errors[1]

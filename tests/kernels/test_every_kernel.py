@@ -7,13 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import gram
+from helpers import gram, on_data
 from kernelgap.errors import KernelgapError
 from kernelgap.kernels import (
     FKL,
     RBF,
     ArcCosine,
     Foreign,
+    Linear,
     Matern,
     Periodic,
     PiecewisePolynomial,
@@ -22,6 +23,7 @@ from kernelgap.kernels import (
     Seasonal,
     SpectralMixture,
     Sum,
+    from_formula,
 )
 
 KERNELS = {
@@ -39,6 +41,8 @@ KERNELS = {
     "fkl": FKL(),
     "fkl_separate": FKL(shared=False),
     "sum": Sum(a=RBF(), b=Product(c=Periodic(), d=Matern())),
+    "linear": Linear(),
+    "formula": from_formula("(rbf + linear) * periodic(0) + matern12"),
     "foreign": Foreign(gpytorch.kernels.RQKernel()),
 }
 every_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
@@ -54,20 +58,20 @@ def sample(seed, dims):
 @given(seed=st.integers(0, 1000), dims=st.integers(1, 4))
 def test_gram_is_symmetric_and_positive_semidefinite(kernel, seed, dims):
     x, y = sample(seed, dims)
-    adapted = kernel.adapt(x, y)
+    adapted = on_data(kernel, x, y)
     matrix = gram(adapted, x)
     np.testing.assert_allclose(matrix, matrix.T, atol=1e-10 * matrix.max())
     assert np.linalg.eigvalsh(matrix).min() > -1e-9 * matrix.max()
-    np.testing.assert_allclose(adapted(torch.tensor(x), diag=True).detach(), matrix.diagonal(), rtol=1e-9)
+    np.testing.assert_allclose(kernel.adapt(x, y)(torch.tensor(x), diag=True).detach(), matrix.diagonal(), rtol=1e-9)
 
 
 @every_kernel
 @pytest.mark.parametrize("dims", [1, 2])
 def test_gradients_match_finite_differences(kernel, dims):
     x, y = sample(0, dims)
-    adapted = kernel.adapt(x, y)
+    adapted = on_data(kernel, x, y)
     function = adapted.between(torch.tensor(x), torch.tensor(x))
-    values = {name: (1.013 * value).detach().requires_grad_() for name, value in adapted.current().items()}
+    values = {name: (1.013 * value).detach().requires_grad_() for name, value in adapted.starts().items()}
     assert torch.autograd.gradcheck(
         lambda *each: function(dict(zip(values, each, strict=True))),
         list(values.values()),
@@ -105,20 +109,20 @@ def test_trains_and_predicts_in_a_plain_gpytorch_model(name, dtype):
 
 
 def test_hyperparameters_are_attributes_in_float64():
-    kernel = Matern()
+    kernel = Matern().adapt([0.0, 1.0], [0.0, 1.0])
     kernel.lengthscale, kernel.nu = 0.1, 0.7
     assert [kernel.lengthscale.item(), kernel.nu.item()] == pytest.approx([0.1, 0.7], rel=1e-15)
 
 
-def test_fkl_asks_for_data():
+def test_a_kernel_with_unknowns_asks_for_data():
     with pytest.raises(KernelgapError, match="adapt"):
-        gram(FKL(), [0.0, 1.0])
+        FKL()(torch.zeros(2))
 
 
 def test_gpytorch_kernels_keep_near_distances_at_unix_seconds():
     x = 1.7e9 + np.arange(30)
     periodic = Foreign(gpytorch.kernels.PeriodicKernel(), period_length=7.0, lengthscale=1.0, variance=1.0)
-    assert gram(periodic.adapt(x, np.sin(x)), x, x[:-1])[1, 0] == pytest.approx(0.686252, abs=1e-6)
+    assert gram(on_data(periodic, x, np.sin(x)), x, x[:-1])[1, 0] == pytest.approx(0.686252, abs=1e-6)
     x = [0, 1, 1.7e9, 1.7e9 + 1]
     rbf = Foreign(gpytorch.kernels.RBFKernel(), lengthscale=1.0, variance=1.0)
-    assert gram(rbf.adapt(x, [0, 1, 0, 1]), x)[2, 3] == pytest.approx(0.606531, abs=1e-6)
+    assert gram(on_data(rbf, x, [0, 1, 0, 1]), x)[2, 3] == pytest.approx(0.606531, abs=1e-6)

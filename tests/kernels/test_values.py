@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.integrate import trapezoid
 from sklearn.gaussian_process import kernels as sk
 
-from helpers import gram
+from helpers import gram, on_data
 from kernelgap.errors import KernelgapError
 from kernelgap.kernels import (
     FKL,
@@ -80,7 +80,7 @@ def test_arc_cosine_is_a_wide_network(order):
     x = rng.normal(5, 1, (5, 2))
     u = np.column_stack([(x - x.mean(0)) / 2, np.full(5, 0.5)])
     hidden = np.maximum(u @ rng.standard_normal((3, 1_000_000)), 0) ** order
-    kernel = ArcCosine(order, 2.0, 1.0, 0.25).adapt(x, x[:, 0])
+    kernel = on_data(ArcCosine(order, 2.0, 1.0, 0.25), x, x[:, 0])
     np.testing.assert_allclose(gram(kernel, x), 2 * hidden @ hidden.T / 1e6, rtol=0.02, atol=1e-3)
 
 
@@ -125,23 +125,23 @@ def test_spectral_mixture_sums_its_weights_at_zero_in_two_dimensions():
 @pytest.mark.parametrize("spacing", [1e-6, 0.1, 86400.0])
 def test_spectral_mixture_starts_on_the_peak_in_any_units(spacing):
     x = spacing * np.arange(200)
-    kernel = SpectralMixture(2).adapt(x, np.sin(2 * np.pi * 0.05 * np.arange(200)))
-    assert kernel.frequency[0].item() * spacing == pytest.approx(0.05, rel=0.02)
+    kernel = on_data(SpectralMixture(2), x, np.sin(2 * np.pi * 0.05 * np.arange(200)))
+    assert kernel.starts()["frequency"][0].item() * spacing == pytest.approx(0.05, rel=0.02)
 
 
 @pytest.mark.parametrize("kernel", [FKL(), SpectralMixture(2, [1.0, 2.0], [0.0, 0.9], [0.1, 0.05])])
 def test_kernel_is_the_cosine_transform_of_its_spectrum(kernel):
     x = np.linspace(0, 10, 50)
-    adapted = kernel.adapt(x, np.sin(3 * x))
-    frequency, density = (each.detach().numpy() for each in adapted.spectrum(adapted.current(), 0))
+    adapted = on_data(kernel, x, np.sin(3 * x))
+    frequency, density = (each.detach().numpy() for each in adapted.spectrum(adapted.starts(), 0))
     integral = trapezoid(np.cos(2 * np.pi * np.outer(x, frequency)) * density, frequency)
     np.testing.assert_allclose(gram(adapted, x[:1], x)[0], integral, atol=1e-9 if isinstance(kernel, FKL) else 0.02)
 
 
 def test_fkl_grid_stops_at_nyquist_and_never_wraps_in_its_range():
     x = np.linspace(0, 10, 51)
-    kernel = FKL(horizon=30.0).adapt(x, np.sin(3 * x))
-    assert kernel.spectrum(kernel.current(), 0)[0].max() <= 2.5 + 1e-9
+    kernel = on_data(FKL(horizon=30.0), x, np.sin(3 * x))
+    assert kernel.spectrum(kernel.starts(), 0)[0].max() <= 2.5 + 1e-9
     assert 1 / (2 * kernel.step.item()) >= 40
     gram(kernel, [40.0], x)
     with pytest.raises(KernelgapError, match=r"kernel\.horizon"):

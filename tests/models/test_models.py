@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.fft import dct
 
-from helpers import gram, wave
+from helpers import gram, on_data, wave
 from kernelgap import Holdout, KernelgapError, fit, from_frame, score
 from kernelgap.data import gap
 from kernelgap.inference import Optimize
@@ -17,7 +17,7 @@ BASE = Matern(1.5, 0.6, 2.0)
 
 
 def filtered(**options):
-    return DCT(nodes=30, horizon=0.0, **options).transform(BASE, 0).adapt(GRID, GRID)
+    return DCT(nodes=30, horizon=0.0, **options).transform(BASE, 0).adapt(GRID, GRID).kernel
 
 
 @pytest.mark.parametrize("tau", [0.0, -0.7, 1.5])
@@ -45,22 +45,22 @@ def test_dct_refuses_inputs_where_it_would_mirror():
 def test_dct_optimiser_beats_a_brute_force_search_of_the_modes(seed):
     data = gap(seed=seed)
     posterior = fit(data, Matern(2.5), DCT(noise_std=0.01, nodes=60, horizon=0.5))
-    process = posterior.process
+    process = posterior.posterior.process
     axes = np.meshgrid(np.geomspace(0.03, 100, 14), np.geomspace(1e-3, 1e3, 14), np.linspace(-4, 2, 14))
     grid = {
         name: process.tensor(each.reshape(-1, 1, 1))
         for name, each in zip(("lengthscale", "variance", "tau"), axes, strict=True)
     }
     assert (
-        posterior.log_marginal().item() >= process.log_likelihood(Space(process).fixed | grid).nan_to_num(-np.inf).max()
+        posterior.log_evidence().item() >= process.log_likelihood(Space(process).fixed | grid).nan_to_num(-np.inf).max()
     )
 
 
 def test_deep_kernel_is_its_base_on_a_torch_network():
     x = np.random.default_rng(0).normal(size=(9, 3))
-    kernel = Deep(widths=(5, 4)).transform(RBF(0.7, 2.0), 0).adapt(x, x[:, 0])
+    kernel = on_data(Deep(widths=(5, 4)).transform(RBF(0.7, 2.0), 0), x, x[:, 0])
     layers = [torch.nn.Linear(*each).double() for each in ((3, 5), (5, 4), (4, 2))]
-    for layer, weights in zip(layers, kernel.weights.detach().split([20, 24, 10]), strict=True):
+    for layer, weights in zip(layers, kernel.starts()["weights"].split([20, 24, 10]), strict=True):
         matrix = weights.view(-1, layer.out_features) / layer.in_features**0.5
         layer.weight.data, layer.bias.data = matrix[:-1].T, matrix[-1]
     network = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])

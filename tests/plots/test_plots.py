@@ -7,9 +7,15 @@ from matplotlib.dates import num2date
 from helpers import tides, wave
 from kernelgap import Holdout, fit, from_frame, plot_posterior
 from kernelgap.data import gap
+from kernelgap.evaluation.predictions import predictions
 from kernelgap.kernels import RBF, Matern, SpectralMixture
 from kernelgap.models import GP
 from kernelgap.plots import figures_of, png
+
+
+def figures(data, kernel):
+    fitted = fit(data, kernel)
+    return figures_of(fitted, data, predictions(fitted, data), "title")
 
 
 def test_the_posterior_figure_draws_what_was_predicted():
@@ -41,7 +47,7 @@ def test_dates_stay_dates_and_a_dollar_is_no_formula():
 def test_a_recycled_figure_shows_nothing_of_the_run_before():
     small = wave()
     large = replace(small, rows=replace(small.rows, x=1e3 * small.rows.x + 1e9, y=-1e6 * small.rows.y))
-    first, _, again = (figures_of(fit(each, RBF()), each, "title") for each in (small, large, small))
+    first, _, again = (figures(each, RBF()) for each in (small, large, small))
     assert first == again
 
 
@@ -49,7 +55,7 @@ def test_many_tasks_and_inputs_get_a_sample_of_panels():
     data = wave(12, tasks=9)
     assert len(plot_posterior(fit(data, RBF()), data).axes) == 6
     data = wave(20, dims=2)
-    assert set(figures_of(fit(data, SpectralMixture(1)), data, "")) == {"posterior.png", "spectrum.png"}
+    assert set(figures(data, SpectralMixture(1))) == {"posterior.png", "spectrum.png"}
 
 
 def test_thinning_keeps_the_outliers():

@@ -6,18 +6,20 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import gram
+from helpers import gram, on_data
 from kernelgap.errors import KernelgapError
-from kernelgap.kernels import FKL, RBF, ArcCosine, Matern
-from kernelgap.models import DCT, GP, Process
+from kernelgap.kernels import FKL, RBF, ArcCosine, Matern, Sum, from_formula
+from kernelgap.models import DCT, GP
+from kernelgap.models.process import Process
 from kernelgap.observations import Observations, lattice
-from kernelgap.solvers import Dense, Features, StateSpace, Toeplitz, choose
+from kernelgap.solvers import Dense, Features, Series, StateSpace, Toeplitz, choose
 
 CPU = torch.device("cpu")
 CASES = {
     "matern12": (StateSpace, Matern(0.5)),
     "matern32": (StateSpace, Matern(1.5)),
     "matern52": (StateSpace, Matern(2.5)),
+    "sum": (StateSpace, from_formula("matern12 + linear + matern32 * matern52 + linear * matern12")),
     "toeplitz": (Toeplitz, Matern()),
     "toeplitz_fkl": (Toeplitz, FKL()),
     "dct": (Features, DCT(nodes=20).transform(Matern(1.5), 0)),
@@ -30,22 +32,27 @@ def problem(kernel, seed, rows=50, even=False, uneven_noise=False, settings=2):
     rng = np.random.default_rng(seed)
     x = np.linspace(0, 10, rows) if even else np.sort(rng.uniform(0, 10, rows).round(1) * np.pi / 3)  # with repeats
     y = np.sin(x) + 0.1 * rng.standard_normal(rows)
-    adapted = kernel.adapt(x, y)
-    values = adapted.current() | {"noise_std": torch.tensor([0.2], dtype=torch.float64)}
+    adapted = on_data(kernel, x, y)
+    values = adapted.starts() | {"noise_std": torch.tensor([0.2], dtype=torch.float64)}
     values = {
         name: (value * torch.tensor(rng.uniform(0.7, 1.3, (settings, 1, 1)))).detach().requires_grad_()
         for name, value in values.items()
     }
     noise = rng.uniform(0, 0.1, rows) * uneven_noise
-    return (adapted, *map(torch.tensor, (x[:, None], noise, np.stack([np.ones(rows), y], 1)[None]))), values
+    targets = torch.tensor(np.stack([np.ones(rows), y], 1)[None], requires_grad=True)
+    return (adapted, torch.tensor(x[:, None]), torch.tensor(noise if uneven_noise else noise[:1]), targets), values
 
 
-def everything(solver, values):
-    logdet, quad = solver.terms(values)
+def everything(kind, arguments, values):
+    kernel, x, known, targets = arguments
+    solver, noise = kind(kernel, x), known + values["noise_std"] ** 2
+    logdet, quad = solver.terms(values, noise, targets)
     total = logdet.sum() + (quad * torch.tensor([[0.3, -1.0], [0.5, 2.0]])).sum()
-    gradients = torch.autograd.grad(total, list(values.values()), materialize_grads=True)
+    gradients = torch.autograd.grad(total, [targets, *values.values()], materialize_grads=True)
+    asked, terms = torch.cat([torch.linspace(-1, 11, 9).double()[:, None], x[:2]]), [None]
     with torch.no_grad():
-        moments = solver.conditional(values)(torch.cat([torch.linspace(-1, 11, 9).double()[:, None], solver.x[:2]]))
+        terms += list(kernel.parts) if isinstance(kernel, Sum) else []
+        moments = [each for term in terms for each in solver.conditional(values, noise, targets, term)(asked)]
     return [each.detach() for each in (logdet, quad, *gradients, *moments)]
 
 
@@ -55,7 +62,7 @@ def test_terms_gradients_and_predictions_agree_with_dense(solver, kernel, seed, 
     arguments, values = problem(
         kernel, seed, even=solver is Toeplitz, uneven_noise=uneven_noise and solver is not Toeplitz
     )
-    for ours, dense in zip(everything(solver(*arguments), values), everything(Dense(*arguments), values), strict=True):
+    for ours, dense in zip(everything(solver, arguments, values), everything(Dense, arguments, values), strict=True):
         torch.testing.assert_close(ours, dense, rtol=1e-7, atol=1e-7 * (1 + dense.abs().max().item()))
 
 
@@ -67,7 +74,7 @@ def test_dense_agrees_with_autograd_through_a_plain_inverse(kernel, rows, even):
     (adapted, x, noise, targets), values = problem(kernel, 0, rows, even, uneven_noise=True)
     matrix = adapted.between(x, x)(values) + torch.diag_embed(noise + values["noise_std"] ** 2)
     plain = sum(each.logdet() + (targets.mT @ each.inverse() @ targets).sum() for each in matrix[:, 0])
-    logdet, quad = Dense(adapted, x, noise, targets).terms(values)
+    logdet, quad = Dense(adapted, x).terms(values, noise + values["noise_std"] ** 2, targets)
     ours = logdet.sum() + quad.sum()
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(
@@ -77,11 +84,11 @@ def test_dense_agrees_with_autograd_through_a_plain_inverse(kernel, rows, even):
 
 @pytest.mark.parametrize(("solver", "kernel"), [(Dense, RBF()), CASES["matern52"], CASES["dct"]])
 def test_draws_have_the_prior_covariance(solver, kernel):
-    (adapted, x, noise, targets), _ = problem(kernel, 0, rows=25, uneven_noise=True)
-    values = {name: each.detach()[None, None] for name, each in adapted.current().items()} | {
+    (adapted, x, noise, _), _ = problem(kernel, 0, rows=25, uneven_noise=True)
+    values = {name: each.detach()[None, None] for name, each in adapted.starts().items()} | {
         "noise_std": torch.full((1, 1, 1), 0.25).double()
     }
-    draws = solver(adapted, x, noise, targets).draw(values, 40_000, np.random.default_rng(0))
+    draws = solver(adapted, x).draw(values, noise + 0.25**2, 40_000, np.random.default_rng(0))
     expected = gram(adapted, x) + np.diag(noise.numpy() + 0.25**2)
     np.testing.assert_allclose(np.cov(draws), expected, atol=0.03 * expected.max())
 
@@ -98,9 +105,9 @@ def test_exact_past_800_points(solver, rows, expected):
 
 def test_the_solver_follows_what_the_kernel_offers():
     even, uneven = np.arange(1000.0)[:, None], np.sort(np.random.default_rng(0).random(1000))[:, None]
-    filtered = DCT().transform(RBF(), 0).adapt(uneven, uneven[:, 0])
+    filtered = on_data(DCT().transform(RBF(), 0), uneven, uneven[:, 0])
     cases = [(Matern(1.5), uneven), (Matern(), even), (Matern(), uneven), (filtered, uneven), (Matern(1.5), even[:40])]
-    assert [choose(kernel, x, np.zeros(len(x)), CPU) for kernel, x in cases] == [
+    assert [choose(Series(kernel, x, True, CPU)) for kernel, x in cases] == [
         StateSpace,
         Toeplitz,
         Dense,
@@ -108,7 +115,7 @@ def test_the_solver_follows_what_the_kernel_offers():
         Dense,
     ]
     with pytest.raises(KernelgapError, match="Choose from: auto, dense"):
-        choose(RBF(), uneven, np.zeros(1000), CPU, "state_space")
+        choose(Series(RBF(), uneven, True, CPU), "state_space")
 
 
 @given(step=st.floats(1e-6, 1e6), shift=st.floats(-1e3, 1e3))

@@ -28,7 +28,7 @@ from kernelgap.cli.main import CONF
 from kernelgap.cli.naming import Defaults, is_rival, method_name
 from kernelgap.cli.overrides import key_of, parse, quoted
 from kernelgap.errors import KernelgapError, choices
-from kernelgap.tracking.job import GROUPS, Job
+from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 
 CONFIG_NAME = "config"
 NOT_REPEATED = ("hydra", "tracking.resume", "tracking.sweep")
@@ -94,6 +94,13 @@ def job_from(
     resolved.pop("hydra", None)
     sweep = resolved.get("tracking", {}).pop("sweep", None)
     named = {group: str(chosen[group]) for group in (*GROUPS, "method", "experiment") if chosen.get(group)}
+    if isinstance(resolved.get("method"), dict):  # a class, which stands in for the GP
+        if "_target_" not in resolved["method"]:
+            key = next(iter(resolved["method"]), "")
+            raise KernelgapError(f"method.{key} is for rivals such as method=ets. A GP has kernel.{key}")
+        for group in METHOD_GROUPS:
+            resolved.pop(group, None)
+            named.pop(group, None)
     job = Job(
         resolved,
         named,

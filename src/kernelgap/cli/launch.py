@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from kernelgap.cli import features
 from kernelgap.cli.compose import CONFIG_NAME, Composer, apply, config_loader, explained, job_of_hydra
-from kernelgap.cli.overrides import key_of, parse, tidy
+from kernelgap.cli.overrides import completed, key_of, parse, tidy
 from kernelgap.cli.plan import refuse_idle
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking.job import Job, Outcome
@@ -120,7 +120,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.resolve and not arguments.cfg:
         raise KernelgapError("--resolve has no effect without --cfg")
     composer = Composer(config_loader(arguments.config_dir))
-    overrides = [composer.expanded(tidy(each)) for each in arguments.overrides]
+    overrides = completed([composer.expanded(tidy(each)) for each in arguments.overrides])
     # These keys change what a study sweeps, so their values run in turn.
     turns = [
         _values(each) if arguments.multirun and key_of(each) in ("experiment", "dataset.folds") else [each]

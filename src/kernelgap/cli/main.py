@@ -32,6 +32,10 @@ class Parser(argparse.ArgumentParser):
         raise KernelgapError(f"{message}. See {self.prog} --help")
 
 
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(dict.fromkeys(map(float, text.split(","))))
+
+
 def _commands() -> dict[str, Parser]:
     def command(name: str, description: str, stored_run: bool = False, experiment: bool = False) -> Parser:
         parser = commands[name] = Parser(f"kernelgap {name}", description=description)
@@ -41,7 +45,7 @@ def _commands() -> dict[str, Parser]:
             parser.add_argument(
                 "--trust",
                 action="store_true",
-                help="let the run's configuration run code from outside kernelgap and GPyTorch",
+                help="let the run's configuration run code from outside kernelgap, GPyTorch and scikit-learn",
             )
             parser.add_argument("--config-dir", metavar="DIR", help="a folder of your own configs and modules")
         if experiment:
@@ -67,17 +71,25 @@ def _commands() -> dict[str, Parser]:
 
     predict = command("predict", "predict at the rows of a table, from a run's model", stored_run=True)
     predict.add_argument(
-        "table", metavar="FILE", help="with the training file's input columns, and its task column if it had one"
+        "table", metavar="FILE", nargs="?", help="with the training file's inputs, covariates and task column"
     )
     predict.add_argument(
         "--output", metavar="FILE", type=Path, help=".csv, .tsv, .xlsx or .parquet; default: standard output"
+    )
+    predict.add_argument("--ahead", metavar="N", type=int, help="in place of a FILE, N steps past the end of the data")
+    predict.add_argument(
+        "--quantiles", metavar="P,Q", type=numbers, default=(), help="add the columns qP, qQ and so on"
     )
     predict.add_argument("--samples", metavar="N", type=int, default=0, help="add N joint draws of the observations")
     predict.add_argument("--seed", type=int, help="for the draws; default: 0")
     predict.add_argument(
         "--fill", action="store_true", help="write the whole record back, with missing targets filled and flagged"
     )
-    predict.add_argument("--every", metavar="STEP", help="with --fill, also add the absent rows: 1h, 15min, 1d, 1month")
+    predict.add_argument(
+        "--every", metavar="STEP", help="the step of --ahead, or of the absent rows that --fill adds: 1h, 1d, 1month"
+    )
+    predict.add_argument("--missing", metavar="A,B", type=numbers, help="as dataset.missing: --missing=-1")
+    predict.add_argument("--not-missing", metavar="A,B", type=numbers, help="as dataset.not_missing")
     predict.add_argument("--sheet", help="as dataset.sheet")
     predict.add_argument("--skip-rows", metavar="N", type=int, help="as dataset.skip_rows")
     predict.add_argument("--skip-footer", metavar="N", type=int, help="as dataset.skip_footer")

@@ -20,7 +20,9 @@ def _changes(config: Mapping[str, Any], default: Mapping[str, Any]) -> list[str]
     changes = []
     for key, value in flatten(redact({group: config[group] for group in METHOD_GROUPS})):
         old = before.get(key)
-        defining = old is not None and (key.startswith("kernel.") or (key.startswith("model.") and type(old) is bool))
+        defining = old not in (None, "???") and (
+            key.startswith("kernel.") or (key.startswith("model.") and type(old) is bool)
+        )
         if value != old and (defining or is_rival(default)) and "${" not in str(old):
             changes.append(f"{key}={'null' if value is None else value}")
     return changes
@@ -31,10 +33,16 @@ def method_name(config: Mapping[str, Any], chosen: Mapping[str, str], defaults: 
 
     `method=student_t kernel=rbf` is a Student-t process still, but `method=rbf kernel=seasonal` is no RBF.
     """
+    if "method" in config:
+        return chosen["method"], True
     options = {group: chosen[group] for group in METHOD_GROUPS}
     if method := chosen.get("method"):
         default, own = defaults({"method": method})
         replaced = [own[group] for group in METHOD_GROUPS if own[group] != options[group]]
-        if not any(is_rival(default) or option in method for option in replaced):
+        names_one = any(f"_{option}_" in f"_{method}_" for option in replaced)  # as matern_bayes names two
+        if not (names_one or (replaced and is_rival(default))):
             return " ".join([method, *_changes(config, defaults({"method": method} | options)[0])]), True
+    if options["kernel"] == "formula":
+        others = [option for option in (options["model"], options["inference"]) if option not in ("gp", "optimize")]
+        return " ".join([*config["kernel"]["formula"].split(), *others]), not method
     return " ".join([*options.values(), *_changes(config, defaults(options)[0])]), not method

@@ -15,6 +15,8 @@ from kernelgap.errors import KernelgapError
 from kernelgap.tracking.location import VARIABLE
 from kernelgap.tracking.secrets import redact_text
 
+FORMULA = "kernel.formula"
+
 
 def quoted(text: str) -> str:
     """Text that Hydra takes as it stands."""
@@ -43,17 +45,39 @@ def parse(override: str) -> Override:
         ) from None
 
 
+def completed(overrides: list[str]) -> list[str]:
+    """A formula says which kernel it is for."""
+    keys = set(map(key_of, overrides))
+    return ["kernel=formula", *overrides] if FORMULA in keys and "kernel" not in keys else overrides
+
+
 def key_of(override: str) -> str:
     return parse(override).key_or_group
 
 
+def _formulas(text: str) -> list[str]:
+    """A comma outside all brackets parts the formulas of a sweep."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [each.strip() for each in parts]
+
+
 def tidy(override: str) -> str:
-    """Quote the name of a file that exists, and move a password to the environment, out of Hydra's files."""
+    """Quote a formula or the name of a file that exists, and move a password out of Hydra's files."""
     key, _, value = override.partition("=")
     if key.endswith("path") and value and not re.fullmatch(r"[\w./-]*[a-z/][\w./-]*", value, re.ASCII):
         with suppress(OSError, RuntimeError):  # a long list of files is too long for a name
             if Path(value).expanduser().exists():
                 return f"{key}={quoted(value)}"
+    if key == "method.period":  # a scikit-learn regressor's file need not list it
+        return f"++{override}"
+    if key == FORMULA and value[:1] not in "'\"" and not value.startswith("choice("):
+        return f"{key}={','.join(map(quoted, _formulas(value)))}"
     if key.lstrip("+") == "tracking.uri" and not value.startswith("$"):
         uri = value.strip("'\"")
         if redact_text(uri) != uri:

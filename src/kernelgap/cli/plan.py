@@ -33,12 +33,15 @@ def idle_keys(dataset: Mapping[str, Any]) -> dict[str, str]:
 
 def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
     idle = [idle_keys(job.config["dataset"]) for job in jobs]
+    for word in typed:
+        if _of_gp(word) and all("method" in job.config for job in jobs):
+            raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which is no GP")
     for key in map(key_of, typed):
         if all(key in each for each in idle):
             raise KernelgapError(f"{key} has no effect {idle[0][key]}. Leave it out")
 
 
-def _of_method(word: str) -> bool:
+def _of_gp(word: str) -> bool:
     return key_of(word).partition(".")[0] in METHOD_GROUPS and not parse(word).package
 
 
@@ -47,6 +50,8 @@ def _method(words: Sequence[str]) -> str | None:
 
 
 def _lacks(config: Mapping[str, Any], word: str) -> bool:
+    if key_of(word) == "method.period":  # every method that is a class is asked for it
+        return "method" not in config
     node: Any = config
     for name in key_of(word).split("."):
         if not isinstance(node, Mapping) or name not in node:
@@ -58,7 +63,8 @@ def _lacks(config: Mapping[str, Any], word: str) -> bool:
 def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]) -> list[list[str]]:
     """A rival stays as it is beside other methods, and a method's key goes to the methods that have it."""
     methods = {_method(words) for words in batch}
-    rivals = {name for name in methods if name and is_rival(composer.defaults({"method": name})[0])}
+    files = {name: composer.defaults({"method": name})[0] for name in methods if name}
+    rivals = {name for name, config in files.items() if is_rival(config) or "method" in config}
     if rivals == methods:
         rivals = set()
     # A study of kernels against rivals tests the user's kernel in place of its own.
@@ -66,11 +72,15 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
     planned, lacking, taken = [], [], set()
     for words in batch:
         if _method(words) in rivals:
-            words = [word for word in words if not _of_method(word)]
+            words = [word for word in words if not _of_gp(word)]
         elif replaced:
             words = [word for word in words if key_of(word) != "method"]
         config, options = composer.unresolved([word for word in words if composer.is_structural(word)])
-        keys = [word for word in words if _of_method(word) and not composer.is_group(word)]
+        keys = [
+            word
+            for word in words
+            if (_of_gp(word) or key_of(word).startswith("method.")) and not composer.is_group(word)
+        ]
         planned.append(words)
         lacking.append(
             ({key_of(word) for word in keys if _lacks(config, word)}, options.get("method") or options["kernel"])

@@ -8,28 +8,58 @@ from pathlib import Path
 
 import pandas as pd
 
-from kernelgap import serving, stored
+from kernelgap import serving
 from kernelgap.data import Spelling
+from kernelgap.data.query import Query, read_query
 from kernelgap.data.table import Table
 from kernelgap.data.writing import check_format, check_output, csv_blocks, is_same_file, write_table
 from kernelgap.errors import DataError, KernelgapError
-from kernelgap.progress import progress
+from kernelgap.methods import Fitted, storage
+from kernelgap.runtime.progress import progress
 from kernelgap.tracking.runs import data_files, note_on_held_out
 from kernelgap.tracking.store import Store, explained
 
-FLAGS = ("encoding", "date_format", "decimal", "sheet", "skip_rows", "skip_footer")
+FLAGS = ("encoding", "date_format", "decimal", "sheet", "skip_rows", "skip_footer", "missing", "not_missing")
 
 
-def _query(arguments: argparse.Namespace, model: stored.StoredModel, trained_on: list[Path]) -> serving.Query:
+def _with_flags(message: str) -> str:
+    """Here the reader's keys are flags."""
+    return re.sub(rf"dataset\.({'|'.join(FLAGS)})\b", lambda key: f"--{key[1].replace('_', '-')}", message)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    if min(arguments.samples, arguments.seed or 0) < 0:
+        raise KernelgapError("--samples and --seed must be zero or more")
+    if arguments.seed is not None and not arguments.samples:
+        raise KernelgapError("--seed has no effect without --samples")
+    if arguments.every is not None and not arguments.fill and arguments.ahead is None:
+        raise KernelgapError("--every has no effect without --fill or --ahead")
+    if (arguments.table is None) == (arguments.ahead is None):
+        raise KernelgapError("Give either a FILE to predict at, or --ahead")
+    for key in (*FLAGS, "fill") if arguments.table is None else ():
+        if getattr(arguments, key):
+            raise KernelgapError(_with_flags(f"dataset.{key} has no effect without a FILE").replace("dataset.", "--"))
+
+
+def _query(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]) -> Query:
     given = {key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}
     same_file = any(is_same_file(Path(arguments.table), each) for each in trained_on)
+    query = read_query(arguments.table, fitted.training, (fitted.config or {})["dataset"], given, same_file)
+    Table(query.table.sheet, Spelling(**given)).refuse_idle_keys(any(fitted.columns.dates))
+    return query
+
+
+def _answer(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]) -> serving.Answer:
+    request = serving.Request(arguments.quantiles, arguments.samples, arguments.seed or 0)
+    if arguments.table is None:
+        return serving.ahead(fitted, arguments.ahead, request, arguments.every)
     try:
-        query = serving.read_query(arguments.table, model.columns, model.config["dataset"], given, same_file)
-        Table(query.table.sheet, Spelling(**given)).refuse_idle_keys(any(model.columns.dates))
-        return query
-    except DataError as error:  # here the reader's keys are flags
-        message = re.sub(rf"dataset\.({'|'.join(FLAGS)})\b", lambda key: f"--{key[1].replace('_', '-')}", str(error))
-        raise DataError(message) from None
+        query = _query(arguments, fitted, trained_on)
+        if arguments.fill:
+            return serving.filled(fitted, query, request, arguments.every)
+        return serving.predicted(fitted, query, request)
+    except DataError as error:
+        raise DataError(_with_flags(str(error))) from None
 
 
 def _counted(answer: serving.Answer) -> Iterator[pd.DataFrame]:
@@ -40,27 +70,22 @@ def _counted(answer: serving.Answer) -> Iterator[pd.DataFrame]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if min(arguments.samples, seed := arguments.seed or 0) < 0:
-        raise KernelgapError("--samples and --seed must be zero or more")
-    if arguments.seed is not None and not arguments.samples:
-        raise KernelgapError("--seed has no effect without --samples")
-    if arguments.every is not None and not arguments.fill:
-        raise KernelgapError("--every has no effect without --fill")
+    _check(arguments)
     store = Store.open(arguments.tracking_uri)
     store.close_dead_runs()
-    with explained(store.uri), store.artifact(arguments.run_id, stored.FILE) as file:
-        run, model = store.run(arguments.run_id), stored.load(file, arguments.trust)
+    with explained(store.uri), store.artifact(arguments.run_id, storage.FILE) as file:
+        run, fitted = store.run(arguments.run_id), storage.load(file, arguments.trust)
     if output := arguments.output:
-        kept = {Path(arguments.table): "the file that is being read"} | store.own_files
-        check_output(output, "--output", dict.fromkeys(data_files(run), "the run's training file") | kept)
-
-    parts = model.posterior, model.columns, _query(arguments, model, data_files(run)), arguments.samples, seed
-    answer = serving.filled(*parts, arguments.every) if arguments.fill else serving.predicted(*parts)
+        kept = dict.fromkeys(data_files(run), "the run's training file") | store.own_files
+        if arguments.table:
+            kept[Path(arguments.table)] = "the file that is being read"
+        check_output(output, "--output", kept)
+    answer = _answer(arguments, fitted, data_files(run))
     if output:
         check_format(output, answer.rows)
         write_table(_counted(answer), output)
     else:
         sys.stdout.writelines(csv_blocks(_counted(answer)))
     for note in (*answer.notes, *note_on_held_out(run, arguments.fill)):
-        print(f"Note: {note}.", file=sys.stderr)
+        print(f"Note: {_with_flags(note)}.", file=sys.stderr)
     return 0

@@ -2,21 +2,23 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from kernelgap.build import Experiment
+import numpy as np
+
 from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
-from kernelgap.resources import cores, find_device, threads_for
+from kernelgap.library.fitting import check as check_method
+from kernelgap.methods.building import Experiment
+from kernelgap.runtime.resources import cores, find_device, threads_for
 from kernelgap.tracking.job import Job
 
 
 def check_config(job: Job, here: bool = True) -> Experiment:
     """What can be checked without the data. A job that will not run `here` looks for its GPU when it starts."""
-    experiment = Experiment.of(job.config)
-    if not here and experiment.device == "cuda":
-        return replace(experiment, device="cpu")
-    find_device(experiment.device)
+    config = job.config if here or job.config["device"] != "cuda" else job.config | {"device": "cpu"}
+    experiment = Experiment.of(config)
+    find_device(config["device"])
     return experiment
 
 
@@ -63,13 +65,11 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
             continue
         readable.add(path)
         for job, experiment in methods:
-            process = _attempt(experiment.prepare, data, job)
-            if isinstance(process, MemoryShortageError) and not here:
-                rows.append(len(data.train))
-            elif isinstance(process, Exception):
-                faults.append(process)
+            fault = _attempt(partial(check_method, experiment.method), data, job)
+            if fault is None or (isinstance(fault, MemoryShortageError) and not here):
+                rows.append(np.bincount(data.train.task).max())
             else:
-                rows.append(process.longest)
+                faults.append(fault)
     # A file that one job can read is sound, so another job's trouble with it is a typo.
     typos = [error for path, error in unread.items() if path and path in readable]
     if (fatal := typos if rows else faults) and all(isinstance(each, DataError) for each in fatal):

@@ -7,9 +7,11 @@ import sys
 import pandas as pd
 
 from kernelgap.cli import tables
-from kernelgap.comparison import Ranking, against_baseline, formats, group_runs, rank
 from kernelgap.data.writing import as_csv, check_format, check_output, replacing, write_table
 from kernelgap.errors import KernelgapError
+from kernelgap.evaluation import formats
+from kernelgap.evaluation.grouping import group_runs
+from kernelgap.evaluation.ranking import Ranking, against_baseline, rank
 from kernelgap.plots.canvas import png
 from kernelgap.plots.comparison import plot_ranking
 from kernelgap.tracking.runs import FILE_TAG, data_files
@@ -60,11 +62,11 @@ def main(arguments: argparse.Namespace) -> int:
     store = Store.open(arguments.tracking_uri)
     store.close_dead_runs()
     with explained(store.uri):
-        name, experiment = store.find_experiment(arguments.experiment)
+        name, experiment = store.find_experiment(arguments.experiment, arguments.sweep)
         runs = [
             run
             for run in store.runs(experiment)
-            if "params.kernel" in run and arguments.sweep in (None, run.get("tags.kernelgap.sweep"))
+            if "tags.kernelgap.format" in run and arguments.sweep in (None, run.get("tags.kernelgap.sweep"))
         ]
     if not runs:
         raise KernelgapError(

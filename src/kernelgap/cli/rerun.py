@@ -11,20 +11,19 @@ import pandas as pd
 import yaml
 from omegaconf import DictConfig, OmegaConf
 
-from kernelgap.build import check_trusted
 from kernelgap.cli import preflight, tables
 from kernelgap.cli.compose import Composer, apply, config_loader, job_from
 from kernelgap.cli.launch import run_one
-from kernelgap.cli.overrides import key_of, parse, tidy
+from kernelgap.cli.overrides import completed, key_of, parse, tidy
 from kernelgap.cli.plan import refuse_idle
-from kernelgap.comparison.identity import METHOD
 from kernelgap.data import Holdout
 from kernelgap.errors import KernelgapError
+from kernelgap.evaluation.identity import METHOD
+from kernelgap.methods.building import check_trusted
 from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 from kernelgap.tracking.store import Row, Store, explained
 
 TOLERANCE = 1e-9
-ADDED_KEYS = ("time", "skip_footer", "not_missing", "adjacent")
 CUTS = {"seed", *(f"dataset.{each.name}" for each in fields(Holdout))}
 
 
@@ -41,7 +40,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
     """A group that is chosen anew replaces the stored one, with whatever groups that choice implies."""
     config = OmegaConf.create(_literal(stored))
     defaults, default_whole = composer.compose([])
-    if config.model.get("noise_std") == config.dataset.get("noise_std"):
+    if "model" in config and config.model.get("noise_std") == config.dataset.get("noise_std"):
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
     if groups := [each for each in overrides if composer.is_group(each)]:
         fresh, whole = composer.compose(groups)
@@ -54,14 +53,19 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
             ):
                 config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
         if named - {"dataset"}:  # the method is another one now
+            config.pop("method", None)
+            for group in (group for group in (*METHOD_GROUPS, "method") if group in fresh and group not in config):
+                config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
             chosen["method"] = now["method"]
             config.tracking.tags = {
                 key: each for key, each in config.tracking.tags.items_ex(False) if key != "role"
             } | dict(fresh.tracking.tags)
-    with suppress(KernelgapError):  # a built-in dataset takes the keys that were added after the run was stored
-        for key, value in composer.defaults({"dataset": chosen["dataset"]})[0]["dataset"].items():
-            if key in ADDED_KEYS and key not in config.dataset:
-                config.dataset[key] = value
+    for group in (group for group in GROUPS if group in config):  # a built-in option takes the keys that it has gained
+        with suppress(KernelgapError):
+            known = composer.defaults({group: chosen[group]})[0][group]
+            for word in overrides:
+                if (key := key_of(word).removeprefix(f"{group}.")) in known and key not in config[group]:
+                    config[group][key] = known[key]
     OmegaConf.set_struct(config, True)
     for each in overrides:
         if parse(each).is_sweep_override():
@@ -121,7 +125,7 @@ def _print_differences(before: Row, after: Row) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store, overrides = Store.open(arguments.tracking_uri), [tidy(each) for each in arguments.overrides]
+    store, overrides = Store.open(arguments.tracking_uri), completed([tidy(each) for each in arguments.overrides])
     with explained(store.uri):
         before = store.run(arguments.run_id)
         with store.artifact(arguments.run_id, "config.yaml") as file:

@@ -9,9 +9,11 @@ from threading import Thread
 import pandas as pd
 
 from kernelgap.cli import tables
-from kernelgap.comparison import group_runs, identity, rank
 from kernelgap.errors import KernelgapError
-from kernelgap.progress import progress
+from kernelgap.evaluation import identity
+from kernelgap.evaluation.grouping import group_runs
+from kernelgap.evaluation.ranking import rank
+from kernelgap.runtime.progress import progress
 from kernelgap.tracking.job import Job, Outcome
 from kernelgap.tracking.server import watching
 from kernelgap.tracking.store import Row, Store, explained

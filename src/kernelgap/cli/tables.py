@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from kernelgap.comparison import METRICS, Ranking
-from kernelgap.comparison.formats import caption, ranking_text
+from kernelgap.evaluation.formats import caption, ranking_text
+from kernelgap.evaluation.ranking import METRICS, Ranking
 from kernelgap.tracking.job import Outcome
 
 BACKTEST_KEYS = (
@@ -41,7 +41,7 @@ def print_run(outcome: Outcome) -> None:
     metrics = {key.removeprefix("metrics."): value for key, value in run.items() if key.startswith("metrics.")}
     names = [
         *(name for name in METRICS if name in metrics),
-        *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped", "rows_unused"}),
+        *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped", "rows_unused", "outliers"}),
     ]
     print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": [f"{metrics[name]:.6g}" for name in names]}))
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):

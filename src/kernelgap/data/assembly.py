@@ -1,22 +1,25 @@
 """A user's table as a dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
 from kernelgap.data.cells import refuse
-from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Columns, Dataset, digest
+from kernelgap.data.columns import Columns
+from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
 from kernelgap.data.files import read_sheet
 from kernelgap.data.holdout import Holdout
-from kernelgap.data.roles import Roles
+from kernelgap.data.roles import Roles, Several
 from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.data.table import Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.observations import Array, Observations
 
-TOTALS = ("total", "totals", "grand total", "sum")
+TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
 def _labelled_split(table: Table, column: Column, complete: Array) -> Array:
@@ -28,68 +31,75 @@ def _labelled_split(table: Table, column: Column, complete: Array) -> Array:
     return split
 
 
-def _refuse_total(table: Table) -> None:
+def _refuse_total(table: Table, complete: Array) -> None:
     """A last row of totals whose input is a number would pass for data."""
-    labels = table.sheet.frame.iloc[:, 0]
-    last, footer = str(labels.iloc[-1]), table.sheet.last_row - labels.index[-1] + 1 if table.sheet.last_row else 0
-    if footer and last.lower() in TOTALS and (labels == last).sum() == 1:
-        raise DataError(f"Row {labels.index[-1]} is called {last!r}. Rename it, or give dataset.skip_footer={footer}")
+    labels, last_row = table.sheet.frame.iloc[:, 0], table.sheet.last_row
+    row, label = labels.index[complete][-1], str(labels[complete].iloc[-1])
+    if last_row and label.lower().rstrip(":") in TOTALS and (labels == label).sum() == 1:
+        raise DataError(f"Row {row} is called {label!r}. Rename it, or give dataset.skip_footer={last_row - row + 1}")
 
 
-def _axis_to_cut(table: Table, inputs: Sequence[Column], holdout_by: Column | None) -> int:
-    places = list(map(table.place, inputs))
-    if holdout_by is not None and table.place(holdout_by) not in places:
-        raise SettingError(f"holdout_by must be one of the inputs. Choose from: {', '.join(map(table.name, inputs))}")
-    return 0 if holdout_by is None else places.index(table.place(holdout_by))
+def _axis_to_cut(table: Table, inputs: Sequence[Column], holdout_by: Column | None, columns: Columns) -> int:
+    """By default the first input that is no category."""
+    if holdout_by is None:
+        return next((dim for dim, name in enumerate(columns.x) if name not in columns.categories), 0)
+    if table.place(holdout_by) not in (places := list(map(table.place, inputs))):
+        raise SettingError(f"holdout_by must be one of the inputs. Choose from: {', '.join(columns.x)}")
+    return places.index(table.place(holdout_by))
 
 
-def _values(
-    table: Table, inputs: Sequence[Column], dates: Sequence[bool], y: Column, y_err: Column | None
-) -> tuple[Observations, list[str]]:
-    """Every row, with NaN for what is missing, and notes on the codes that were found."""
-    read = [
-        (table.inputs(column, True), []) if date else table.without_codes(column, table.inputs(column, False), False)
-        for column, date in zip(inputs, dates, strict=True)
-    ]
-    read.append(table.without_codes(y, table.numbers(y), measured=True))
-    values = np.column_stack([each for each, _ in read])
-    errors, notes = (0.0, []) if y_err is None else table.errors(y_err, ~np.isnan(values).any(1))
-    return Observations.of(values[:, :-1], values[:, -1], errors), [note for _, some in read for note in some] + notes
-
-
-def _columns(
-    table: Table, roles: Roles, inputs: Sequence[Column], dates: tuple[bool, ...], y: Column, tasks: Sequence[str]
-) -> Columns:
+def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tuple[Observations, Columns, list[str]]:
+    """Every row, with NaN for what is missing and all in one task; the columns; and notes on the codes in them."""
+    named_labels = set(map(table.place, roles.categories))
+    dates = tuple(
+        table.place(each) not in named_labels and table.holds_dates(each, len(inputs) == 1) for each in inputs
+    )
+    table.refuse_idle_keys(any(dates))
+    values, categories, codes = [], {}, {}
+    for column, date in zip_longest((*inputs, *roles.covariates), dates, fillvalue=False):
+        if date:
+            read = table.inputs(column, True)
+        elif table.place(column) in named_labels or table.holds_labels(column):
+            read, categories[table.name(column)] = table.categories(column)
+        else:
+            read, codes[column] = table.without_codes(column, table.inputs(column, False))
+        values.append(read)
+    x, z = np.hsplit(np.column_stack(values), [len(inputs)])
+    targets, codes[y] = table.without_codes(y, table.numbers(y), target=True)
+    y_err = np.zeros(len(x))
+    if roles.y_err is not None:
+        y_err, codes[roles.y_err] = table.errors(roles.y_err, ~np.isnan(x.max(1) + targets))
     date_format = None if table.spelling.date_format == "none" else table.spelling.date_format
     orders = {has_day_first(table.cells(each), date_format) for each, date in zip(inputs, dates, strict=True) if date}
-    return Columns(
+    columns = Columns(
         x=tuple(map(table.name, inputs)),
         y=table.name(y),
         dates=dates,
         y_err=None if roles.y_err is None else table.name(roles.y_err),
         task=None if roles.task is None else table.name(roles.task),
-        tasks=tuple(tasks),
+        covariates=tuple(map(table.name, roles.covariates)),
+        categories=categories,
         zoned=table.has_zones(inputs, dates),
-        time=tuple(map(table.name, roles.time)),
+        time=tuple(table.names[place] for place in table.time),
         date_format=date_format,
         day_first=next(iter(orders - {None}), None),
         missing=tuple(listed(table.spelling.missing)),
+        codes={table.name(column): tuple(found) for column, found in codes.items() if found},
     )
+    notes = [note for column, found in codes.items() for note in table.notes_on_codes(column, found)]
+    return Observations.of(x, targets, y_err, 0, z), columns, notes
 
 
 def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset:
     if not isinstance(holdout, Holdout):
         raise KernelgapError(f"holdout must be a Holdout, such as Holdout({holdout!r})")
-    labelled = roles.task is not None and table.place(roles.task) == 0
+    labelled = any(table.place(each) == 0 for each in (roles.task, *roles.categories) if each is not None)
     table = table.without_blank_rows().without_comments(labelled)
     if table.sheet.frame.empty:
         raise DataError("The table has no rows of data")
     table = table.with_time(roles.time)
     inputs, y = roles.settled(table)
-    dates = tuple(table.holds_dates(each, alone=len(inputs) == 1) for each in inputs)
-    table.refuse_idle_keys(any(dates))
-
-    rows, notes = _values(table, inputs, dates, y, roles.y_err)
+    rows, columns, notes = _read(table, roles, inputs, y)
     complete = ~np.isnan(np.column_stack([rows.x, rows.y, rows.y_err])).any(1)
     if not complete.any():
         raise DataError(
@@ -98,16 +108,15 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset
     if incomplete := int((~complete).sum()):
         wanted = "input or target" if roles.y_err is None else "input, target or standard deviation"
         notes.append(f"{counted(incomplete, 'row', f'with a missing {wanted}')} left out")
-    if complete[-1]:
-        _refuse_total(table)
-    rows, tasks = rows[complete], [""]
+    _refuse_total(table, complete)
+    rows = rows[complete]
     if roles.task is not None:
         task, tasks = pd.factorize(table.labels(roles.task, complete)[complete], sort=True)
-        rows = Observations.of(rows.x, rows.y, rows.y_err, task)
+        rows, columns = replace(rows, task=task.astype(np.int64)), replace(columns, tasks=tuple(tasks))
 
     if roles.split is None:
-        along = _axis_to_cut(table, inputs, holdout.holdout_by)
-        split = holdout.cut(rows, rows.x[:, along], dates[along], seed)
+        along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
+        split = holdout.cut(rows, rows.x[:, along], columns.dates[along], seed)
     elif holdout.fold is None:
         split = _labelled_split(table, roles.split, complete)
     else:
@@ -118,7 +127,7 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset
     return Dataset(
         rows[used],
         split[used],
-        _columns(table, roles, inputs, dates, y, tasks),
+        columns,
         source=digest(*vars(rows).values(), np.empty(0) if roles.split is None else split),
         dropped=incomplete + table.commented_out,
         unused=unused,
@@ -135,11 +144,32 @@ def from_frame(
     split: Column | None = None,
     holdout: Holdout = Holdout(),
     seed: int = 0,
-    time: Column | Sequence[Column] | None = None,
+    *,
+    time: Several = None,
+    covariates: Several = None,
+    categories: Several = None,
     spelling: Spelling = Spelling(),
 ) -> Dataset:
-    """A DataFrame as a dataset. By default a block in the middle is held out."""
-    roles = Roles.of(x, time, y=y, y_err=y_err, task=task, split=split)
+    """A DataFrame as a dataset. Columns are given by name or number, and two columns need no naming.
+
+    Args:
+        frame: An index of dates, or one with a name, counts as a column.
+        x: The input, or several.
+        y: The target.
+        y_err: Known standard deviations.
+        task: Each row's series.
+        split: "train", "id" or "ood" for each row, in place of a holdout.
+        holdout: By default a block in the middle.
+        seed: It draws the ID rows.
+        time: Columns to join into one input, `time`.
+        covariates: Columns that are known where y is not. They may have missing values.
+        categories: Inputs or covariates whose numbers are labels. One that is all text is a category already.
+        spelling: How text in it is written.
+
+    >>> kg.from_frame(table.assign(light=1.0), x="day", y="level", covariates=["light"]).train.z.shape
+    (48, 1)
+    """
+    roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
     return _dataset(Table(Sheet.of(pd.DataFrame(frame)), spelling), roles, holdout, seed)
 
 
@@ -153,10 +183,18 @@ def csv(
     holdout: Holdout = Holdout(),
     spelling: Spelling = Spelling(),
     seed: int = 0,
+    *,
     time: Column | list[Column] | None = None,
+    covariates: Column | list[Column] | None = None,
+    categories: Column | list[Column] | None = None,
 ) -> Dataset:
-    """A text, Excel or Parquet file as a dataset."""
-    roles = Roles.of(x, time, y=y, y_err=y_err, task=task, split=split)
+    """A text, Excel or Parquet file at `path` as a dataset. The other arguments are those of `from_frame`.
+
+    >>> table.to_csv("tides.csv", index=False)
+    >>> len(csv("tides.csv", holdout=Holdout("none")).train)
+    60
+    """
+    roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
     sheet = read_sheet(path, roles.in_file, spelling)
     try:
         return _dataset(Table(sheet, spelling), roles, holdout, seed)

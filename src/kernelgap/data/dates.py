@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data.cells import as_text, present, refuse, refuse_merged
-from kernelgap.data.dataset import DAY
+from kernelgap.data.columns import DAY
 from kernelgap.errors import DataError
 from kernelgap.observations import Array
 

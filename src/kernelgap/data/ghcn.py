@@ -12,7 +12,7 @@ from kernelgap.data.dataset import Dataset
 from kernelgap.data.holdout import Holdout
 from kernelgap.errors import DataError, SettingError
 from kernelgap.observations import Array
-from kernelgap.progress import progress
+from kernelgap.runtime.progress import progress
 
 PUBLISHER = "https://www.ncei.noaa.gov/pub/data/ghcn/daily/hcn"
 MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)  # 29 February is dropped
@@ -91,7 +91,14 @@ def ushcn(
     holdout: Holdout = Holdout("end", holdout_from=293),
     seed: int = 0,
 ) -> Dataset:
-    """One task for each station: every .dly file in the folder `path`, or else `stations`, downloaded."""
+    """One task for each station: every .dly file in the folder `path`, or else `stations`, downloaded.
+
+    They come from `url` and are kept in `cache`. `window` pools that many days each way, within each split.
+
+    >>> ushcn(path=".")
+    Traceback (most recent call last):
+    kernelgap.errors.DataError: There are no .dly files in .. A prepared table runs through dataset=csv
+    """
     if window < 0:
         raise SettingError(f"window must be zero or more, not {window}")
     files = sorted(Path(path).expanduser().glob("*.dly*")) if path else _download(stations or [], url, Path(cache))

@@ -22,6 +22,9 @@ class Holdout:
     explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks spread over the
     record, and ends are rolling origins through its second half; `adjacent` packs them side by side instead.
     `id_size` is the share of the other rows that is held out at random.
+
+    >>> len(kg.from_frame(table, holdout=kg.Holdout("end", holdout_size=7)).ood)
+    7
     """
 
     holdout: Literal["gap", "end", "none"] = "gap"

@@ -79,6 +79,10 @@ class Shape:
     def is_remark(self, row: list[str]) -> bool:
         """For a row that starts like a comment. With the table's own shape, "#3" or "% ethanol" may be a label."""
         has_value = count_values([row[0].lstrip(MARKS), *row[1:]]) > 0
+        later = self.valued - {0}
+        if any(place < len(row) and VALUE.fullmatch(row[place]) for place in later) and 0 not in self.valued:
+            # Among labels, only a sentence that happens to hold a number is a remark.
+            return sum(map(_is_word, row[self.width :])) > 1 or (row[0] in ("#", "%") and len(row) > self.width)
         return not (has_value and not any(row[self.width :]) and self.fits(row, start=1))
 
 
@@ -117,8 +121,10 @@ def find_separator(lines: list[str], wanted: set[str]) -> str:
 
 
 def _are_units(row: list[str] | None) -> bool:
-    """Two cells in three look like units. A row of codes for no value is a row of data."""
-    if row is None or count_values(row) or all(cell.lower() in MISSING - {"-", "--"} for cell in row):
+    """Two cells in three look like units. A row with NA or a spreadsheet's error is a row of data."""
+    if row is None or count_values(row) or all(cell == "" for cell in row):
+        return False
+    if any(cell.lower() in MISSING - {"", "-", "--", "none"} or cell.endswith("!") for cell in row):
         return False
     return 3 * sum(bool(UNIT.fullmatch(cell)) for cell in row) >= 2 * len(row)
 

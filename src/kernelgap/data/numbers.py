@@ -39,7 +39,8 @@ def _decimal_of(text: pd.Series, name: str, assumed: str | None) -> str:
         text,
         ~point & ~comma,
         name,
-        "is not a number. dataset.missing lists codes for no value, and dataset.date_format reads dates",
+        "is not a number. dataset.missing lists codes for no value, dataset.date_format reads dates, and "
+        "dataset.categories labels",
     )
     if point.all() and comma.all():
         if assumed is None:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from kernelgap.data.table import TIME, Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError
+
+Several: TypeAlias = Column | Sequence[Column] | None
 
 DATE_PART = re.compile("time|mo|mm|mon|month|hour|hh|doy", re.IGNORECASE)
 
@@ -23,25 +26,27 @@ class Roles:
     task: Column | None = None
     split: Column | None = None
     time: tuple[Column, ...] = ()  # joined into the input `time`
+    covariates: tuple[Column, ...] = ()
+    categories: tuple[Column, ...] = ()  # the inputs and covariates whose numbers are labels
 
     @staticmethod
-    def of(
-        x: Column | Sequence[Column] | None, time: Column | Sequence[Column] | None, **others: Column | None
-    ) -> "Roles":
+    def of(x: Several, time: Several, covariates: Several, categories: Several, **others: Column | None) -> "Roles":
         inputs = listed(x)
         if listed(time) and TIME not in inputs:
             inputs.insert(0, TIME)
-        return Roles(tuple(inputs), time=tuple(listed(time)), **others)
+        several = {"time": listed(time), "covariates": listed(covariates), "categories": listed(categories)}
+        return Roles(tuple(inputs), **others, **{role: tuple(each) for role, each in several.items()})  # type: ignore[arg-type]
 
     @property
     def in_file(self) -> list[Column]:
         """The columns that were named, and that the file itself must have."""
         inputs = [each for each in self.x if not (self.time and each == TIME)]
-        return [each for each in (*inputs, *self.time, self.y, self.y_err, self.task, self.split) if each is not None]
+        others = (*self.time, *self.covariates, self.y, self.y_err, self.task, self.split)
+        return [each for each in (*inputs, *others) if each is not None]
 
     def settled(self, table: Table) -> tuple[tuple[Column, ...], Column]:
         """The inputs and the target. Two columns without another role need no naming."""
-        taken = [table.place(each) for each in (*self.x, *self.in_file)]
+        taken = [*table.time, *(table.place(each) for each in (*self.x, *self.in_file))]
         spare: list[Column] = [
             name if len(table.matches(name)) == 1 else index
             for index, name in enumerate(table.names)
@@ -59,10 +64,14 @@ class Roles:
             spare = _input_first(table, spare[0], spare[1], self.task)
         inputs, y = self.x or (spare[0],), spare[-1] if self.y is None else self.y
         replace(self, x=inputs, y=y)._refuse_two_roles(table)
+        for each in self.categories:
+            if table.place(each) not in map(table.place, (*inputs, *self.covariates)):
+                raise KernelgapError(f"dataset.categories names {table.name(each)!r}, which is no input or covariate")
         return inputs, y
 
     def _refuse_two_roles(self, table: Table) -> None:
         roles: list[tuple[str, Column | None]] = [("an input", each) for each in self.x]
+        roles += [("a covariate", each) for each in self.covariates]
         roles += [("the target", self.y), ("dataset.y_err", self.y_err), ("dataset.split", self.split)]
         seen: dict[int, str] = {}
         for role, column in roles:
@@ -78,7 +87,7 @@ def _input_first(table: Table, first: Column, second: Column, task: Column | Non
         return [first, second]
     if table.holds_dates(second, alone=False):
         return [second, first]
-    if table.spelling.date_format is None:
+    if table.spelling.date_format is None and not table.holds_labels(first):
         leading, trailing = (pd.Series(table.numbers(each)).dropna() for each in (first, second))
         in_order = len(trailing) > 5 and (trailing.diff().dropna() > 0).all()
         series = leading.groupby(

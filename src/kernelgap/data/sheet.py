@@ -18,7 +18,13 @@ MAX_MARGIN = 200  # rows of a preamble or a footer
 
 @dataclass(frozen=True)
 class Spelling:
-    """What only the user can know of how a file is written."""
+    """What only the user can know of how a file is written.
+
+    Each field is the key of `dataset=csv` that has its name.
+
+    >>> kg.from_frame(table.assign(level=-1.0 * (table["day"] < 5)), spelling=Spelling(missing=-1)).dropped
+    5
+    """
 
     encoding: str = "utf-8-sig"
     sheet: str | int = 0

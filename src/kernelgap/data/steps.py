@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kernelgap.data.dataset import DAY, as_dates
+from kernelgap.data.columns import DAY, as_dates
 from kernelgap.errors import KernelgapError
 from kernelgap.observations import Array
 
@@ -67,19 +67,27 @@ class Step:
                 return f"{round(count)}{unit}"
         return f"{self.size * 86_400:.6g}s"
 
-    def after(self, x: Array, counts: Array) -> Array:
-        """Each x moved on by its count of steps. The last day of a month stays the last."""
+    def evened(self, x: Array) -> Array:
+        """With every month of one length, if the step follows the calendar."""
+        return as_dates(x).to_numpy("datetime64[M]").astype(np.int64) * MONTH if self.months else x
+
+    def after(self, x: Array, counts: Array, like: Array) -> Array:
+        """Each x moved on by its count of steps: by months, to the day of the month that the inputs `like` keep to."""
         if not self.months:
             return x + counts * self.size
-        dates = as_dates(x)
-        month = dates.to_numpy("datetime64[M]") + counts * self.months
-        first, length = month.astype("datetime64[D]"), pd.DatetimeIndex(month).days_in_month.to_numpy()
-        day = np.where(dates.is_month_end, length, np.minimum(dates.day, length))
-        return first.astype(np.int64) + day - 1 + x % 1
+        month, usual = as_dates(x).to_numpy("datetime64[M]") + counts * self.months, as_dates(like)
+        length = pd.DatetimeIndex(month).days_in_month.to_numpy()
+        day = length if usual.is_month_end.all() else np.minimum(np.bincount(usual.day).argmax(), length)
+        return month.astype("datetime64[D]").astype(np.int64) + day - 1 + x % 1
 
     def holes(self, x: Array) -> tuple[Array, Array]:
         """Each distinct input but the last, and how many rows are absent after it."""
         distinct = np.unique(x)
+        if not self.months:  # a stray row must not shift the grid that the others keep to
+            nodes = np.round((distinct - distinct[len(distinct) // 2]) / self.size) * self.size
+            origin = np.median(distinct - nodes)
+            if np.mean(np.abs(distinct - nodes - origin) < self.size / 100) >= 0.8:
+                distinct = np.unique(origin + nodes)
         return distinct[:-1], np.maximum(np.round(np.diff(distinct) / self.size) - 1, 0)
 
     def absent(self, x: Array) -> Array:
@@ -87,4 +95,4 @@ class Step:
         before, counts = self.holes(x)
         counts = counts.astype(np.int64)
         within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts) + 1
-        return self.after(np.repeat(before, counts), within)
+        return self.after(np.repeat(before, counts), within, x)

@@ -1,5 +1,6 @@
 """Reading a sheet's cells as numbers, dates and labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -26,6 +27,7 @@ KEYS_OF = {
     "Parquet": (),
     "DataFrame": (),
 }
+DIGITS = {"Y": 4, "j": 3, "w": 1, "u": 1}  # of a format's codes, where they are not 2
 EXACT_INTEGERS = 2**53
 
 
@@ -112,10 +114,11 @@ class Table:
         if not parts:
             return self
         texts = [present(as_text(self.cells(each)), self._missing) for each in parts]
-        numeric = [text.dropna().str.fullmatch(r"\d+").all() for text in texts]
+        numeric = [text.dropna().str.fullmatch(r"\d+").mean() > 0.5 for text in texts]
+        formats = (self.spelling.date_format or "").split()
         for place, text in enumerate(texts):
-            if numeric[place] and text.count():  # 30 in a column that goes up to 2330 is 00:30
-                texts[place] = text.str.zfill(int(text.str.len().max()))
+            if numeric[place] and len(formats) == len(parts):  # under %H%M, 30 is 00:30
+                texts[place] = text.str.zfill(sum(DIGITS.get(code, 2) for code in re.findall("%(.)", formats[place])))
             elif place + 1 < len(texts) and text.dropna().str.endswith(" 00:00:00").all():  # a spreadsheet's dates
                 texts[place] = text.str.removesuffix(" 00:00:00")
         joined = texts[0].str.cat(texts[1:], sep=" ") if texts[1:] else texts[0]
@@ -133,16 +136,47 @@ class Table:
         given = {"point": ".", "comma": ",", None: None}[self.spelling.decimal]
         return read_numbers(self.cells(column), self.name(column), given or self.sheet.decimal, self._missing)
 
-    def without_codes(self, column: Column, values: Array, measured: bool) -> tuple[Array, list[str]]:
-        """The column's values with NaN for a number such as -9999, and a note on each such number."""
-        suspects = np.where(among(values, listed(self.spelling.not_missing)), np.nan, values)
-        codes = find_codes(suspects, self.name(column), measured)
-        notes = [
+    def without_codes(
+        self,
+        column: Column,
+        values: Array,
+        known: Sequence[float] = (),
+        trained: Array | None = None,
+        target: bool = False,
+    ) -> tuple[Array, dict[float, int]]:
+        """The column's values with NaN for a number such as -9999, and how often each such number stands in it.
+
+        The `known` codes are those of the training table, whose values show what is far outside in a short table.
+        """
+        kept = listed(self.spelling.not_missing)
+        suspects = np.where(among(values, [*kept, *known]), np.nan, values)
+        found = find_codes(suspects if trained is None else np.r_[suspects, trained], self.name(column), target)
+        counts = {code: int(among(values, [code]).sum()) for code in (*known, *found) if code not in kept}
+        return np.where(among(values, counts), np.nan, values), {code: n for code, n in counts.items() if n}
+
+    def notes_on_codes(self, column: Column, codes: dict[float, int]) -> list[str]:
+        return [
             f"{code:.15g} in column {self.name(column)!r} was taken for no value "
-            f"({among(values, [code]).sum():,} of the rows, which dataset.not_missing={code:.15g} would keep)"
-            for code in codes
+            f"({count:,} of the rows, which dataset.not_missing={code:.15g} would keep)"
+            for code, count in codes.items()
         ]
-        return np.where(among(values, codes), np.nan, values), notes
+
+    def holds_labels(self, column: Column) -> bool:
+        """Whether it is all text, and no dates."""
+        cells = self.cells(column)
+        if isinstance(cells.dtype, pd.CategoricalDtype) or not pd.api.types.is_string_dtype(cells.dtype):
+            return isinstance(cells.dtype, pd.CategoricalDtype)
+        text = present(cells.drop_duplicates().head(SAMPLE_LINES), self._missing).dropna()
+        measured = text.str.fullmatch(r"[-+<>$€£]? ?[\d.,]+ ?[^\w\s].*|[<>$€£] ?[\d.,]+|[\d.,]+ \w+")  # 5%, $3, 12 mm
+        return len(text) > 0 and not count_values(text.tolist()) and not measured.all()
+
+    def categories(self, column: Column, known: Sequence[str] = ()) -> tuple[Array, tuple[str, ...]]:
+        """Each row's label as its number, or NaN, and the labels: the `known` ones, then the rest in order."""
+        text = as_text(self.cells(column)).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        text = text.mask(text.isin(["", "NA", "NaN", "nan", "N/A", "#N/A", "null", *map(str, self._missing)]))
+        labels = (*known, *sorted(set(text.dropna().unique()) - set(known)))
+        numbers = pd.Index(labels, dtype="str").get_indexer(text)
+        return np.where(numbers < 0, np.nan, numbers), labels
 
     def holds_dates(self, column: Column, alone: bool) -> bool:
         """A date format applies to a lone input, however that looks, unless it is "none"."""
@@ -173,12 +207,12 @@ class Table:
         refuse(text, (text == "").to_numpy() & needed, self.name(column), "is empty, and every row needs a label here")
         return text
 
-    def errors(self, column: Column, needed: Array) -> tuple[Array, list[str]]:
-        """Standard deviations, with NaN for a missing one, and notes on their codes."""
-        values, notes = self.without_codes(column, self.numbers(column), measured=False)
+    def errors(self, column: Column, needed: Array, known: Sequence[float] = ()) -> tuple[Array, dict[float, int]]:
+        """Standard deviations, with NaN for a missing one, and their codes."""
+        values, codes = self.without_codes(column, self.numbers(column), known)
         problem = "is no standard deviation, which must be zero or more. dataset.missing lists codes for no value"
         refuse(self.cells(column), (values < 0) & needed, self.name(column), problem)
-        return values, notes
+        return values, codes
 
 
 def _calendar_format(names: list[str], joined: pd.Series) -> str:
@@ -186,7 +220,7 @@ def _calendar_format(names: list[str], joined: pd.Series) -> str:
     in_order = len(names) <= len(CALENDAR) and all(
         normal(name).startswith(code[1].lower()) for name, code in zip(names, CALENDAR, strict=False)
     )
-    if not in_order or not joined.dropna().str.match(r"\d{4} ").all():
+    if not in_order or joined.dropna().str.match(r"\d{4} ").mean() < 0.5:
         example = f" such as {joined.dropna().iloc[0]!r}" if joined.count() else ""
         raise DataError(f"dataset.time gives text{example}. Name its parts, as in \"dataset.date_format='%Y %j %H'\"")
     return " ".join(CALENDAR[: len(names)])

@@ -90,7 +90,7 @@ def _layout(text: str, wanted: set[str]) -> tuple[str, list[str], int, Shape, tu
 
 def read_text(text: str, wanted: set[str], spelling: Spelling) -> Sheet:
     last_row = (text := text.rstrip()).count("\n") + 1
-    text = text.rsplit("\n", spelling.skip_footer)[0] if spelling.skip_footer < last_row else ""
+    text = text.rsplit("\n", spelling.skip_footer)[0].rstrip() if spelling.skip_footer < last_row else ""
     text = "\n" * min(spelling.skip_rows, last_row) + _below(text, spelling.skip_rows)  # rows keep their numbers
     separator, names, first, shape, notes = _layout(text, wanted)
     body = _below(text, first - 1)

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from kernelgap.data.layout import COMMENT_MARK, SAMPLE_LINES, Shape, find_header
+from kernelgap.data.layout import COMMENT_MARK, SAMPLE_LINES, Shape, find_header, normal
 from kernelgap.data.sheet import Sheet, Spelling, check_size, named, note_on_comments, note_on_preamble
 from kernelgap.errors import DataError, choices
 
@@ -25,7 +25,7 @@ def _values(file: IO[bytes], sheet: str | int) -> tuple[list[list[Any]], tuple[s
     with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which hold no data
         book = openpyxl.load_workbook(file, read_only=not merged, data_only=True)
         pages = {page.title: page for page in book.worksheets}
-        if str(sheet) not in pages and sheet not in range(len(pages)):
+        if str(sheet) not in (*pages, *map(str, range(len(pages)))):
             raise DataError(f"There is no sheet {sheet!r}. {choices(str(sheet), pages)}")
         page = pages[str(sheet)] if str(sheet) in pages else book.worksheets[int(sheet)]
         if merged:
@@ -56,9 +56,12 @@ def read_workbook(file: IO[bytes], wanted: set[str], spelling: Spelling) -> Shee
     rows = {number: cells for number, *cells in frame.head(SAMPLE_LINES).itertuples() if any(cells)}
     if not rows:
         raise DataError("The sheet has no rows. dataset.sheet chooses another")
-    header, first = find_header(rows, wanted)
+    unmarked = {number: row for number, row in rows.items() if not re.match(COMMENT_MARK, row[0])}
+    header, first = find_header(unmarked or rows, wanted)
+    if header is None or not wanted <= set(map(normal, rows[header])):  # its first name may be "% ethanol"
+        header, first = find_header(rows, wanted)
     shape = Shape.of(row for number, row in rows.items() if number >= first)
-    frame = frame.loc[first:]
+    frame = frame.loc[first : max(frame.index[(frame != "").any(axis=1)])]
     remarks = [n for n, *cells in frame.itertuples() if re.match(COMMENT_MARK, cells[0]) and shape.is_remark(cells)]
     names = [] if header is None else rows[header]
     notes = note_on_preamble(rows, header, first) + note_on_comments(len(remarks))

@@ -2,16 +2,20 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from kernelgap.data import Dataset
+from kernelgap.data import Truth
 from kernelgap.errors import KernelgapError, SettingError
-from kernelgap.models import Process
-from kernelgap.posterior import Posterior
+from kernelgap.models.posterior import Posterior
+from kernelgap.models.process import Process
 
 
 class Inference(ABC):
-    """Sees hyperparameters, priors and a likelihood, and returns one or many settings."""
+    """Sees hyperparameters, priors and a likelihood, and returns one or many settings.
 
-    def check(self, process: Process, data: Dataset) -> None:
+    >>> isinstance(Optimize(), Inference)
+    True
+    """
+
+    def check(self, process: Process) -> None:
         """Refuse a combination that cannot work, before any fitting."""
         if process.latent:
             raise KernelgapError(
@@ -19,7 +23,8 @@ class Inference(ABC):
             )
 
     @abstractmethod
-    def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior: ...
+    def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
+        """`truth` is the process that drew the data, where that is known."""
 
     def _at_least(self, **least: int) -> None:
         for name, minimum in least.items():

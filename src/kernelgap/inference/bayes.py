@@ -6,22 +6,22 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from kernelgap.data import Dataset
-from kernelgap.errors import KernelgapError
+from kernelgap.data import Truth
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import metropolis
 from kernelgap.inference.base import Inference
 from kernelgap.inference.diagnostics import mixing
+from kernelgap.inference.laplace import curvature
 from kernelgap.inference.latent_samplers import Elliptical, Hamiltonian
-from kernelgap.inference.lbfgs import Loss, evaluate
+from kernelgap.inference.lbfgs import Loss
 from kernelgap.inference.mcem import monte_carlo_em
-from kernelgap.inference.mixture import Mixture
 from kernelgap.inference.optimize import find_modes, loss_of
+from kernelgap.inference.proposal import Proposal
 from kernelgap.inference.space import Space
-from kernelgap.models import Process
+from kernelgap.models.posterior import Posterior
+from kernelgap.models.process import Process
 from kernelgap.observations import Array
-from kernelgap.posterior import Posterior
-from kernelgap.progress import progress
+from kernelgap.runtime.progress import progress
 
 MIXED_R_HAT = 1.03
 LATENT_R_HAT = 1.2  # from far shorter chains
@@ -29,23 +29,18 @@ WIDEST = 2.5  # a first proposal's standard deviation, in factors of e
 SAMPLED_NUMBERS = 3e8  # what predictions may cost, over all samples
 
 
-def _laplace(space: Space, loss: Loss, modes: Array) -> Mixture:
+def _laplace(space: Space, loss: Loss, modes: Array) -> Proposal:
     """A component at each mode, as wide as the posterior is there."""
-    process, size, step = space.process, space.size, 1e-3
-    rows, roots, masses = len(process.rows), [], []
+    size, rows, roots, masses = space.size, len(space.process.rows), [], []
     for mode in modes:
-        inward = np.where(mode + step > space.bounds[1], -step, step)
-        losses, gradients = evaluate(loss, process, np.vstack([mode, mode + np.diag(inward)]))
-        hessian = rows * (gradients[1:] - gradients[0]) / inward[:, None]
-        # On a bound the posterior falls off with its slope, not its curvature.
-        curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag((rows * gradients[0]) ** 2))
+        eigenvalues, axes, at_mode = curvature(space, loss, mode)
         variances = 1 / np.maximum(
-            curvature, 1 / np.minimum(WIDEST, np.abs(axes).T @ np.ptp(space.bounds, axis=0).clip(0, 1e9)) ** 2
+            eigenvalues, 1 / np.minimum(WIDEST, np.abs(axes).T @ np.ptp(space.bounds, axis=0).clip(0, 1e9)) ** 2
         )
         roots.append(np.linalg.cholesky(1.5 * (axes * variances) @ axes.T + 1e-12 * np.eye(size)))
-        masses.append(np.log(variances).sum() / 2 - rows * losses[0])
+        masses.append(np.log(variances).sum() / 2 - rows * at_mode)
     weights = softmax(masses) + 0.05 * (np.array(masses) > max(masses) - 10) + 1e-12
-    return Mixture(weights / weights.sum(), modes, np.stack(roots))
+    return Proposal(weights / weights.sum(), modes, np.stack(roots))
 
 
 @dataclass(frozen=True)
@@ -54,6 +49,16 @@ class Bayes(Inference):
 
     A network's weights are optimised first, then held. A kernel with a latent function gets Monte Carlo EM,
     which `sampler` and `iterations` govern.
+
+    Args:
+        samples: Kept for predictions. None is 200, or as few as 32 on large data.
+        ess: The effective sample size to reach, with an R-hat of at most 1.03.
+        budget: The most likelihoods to spend.
+        sampler: For a latent function: "hamiltonian", or the FKL poster's "elliptical".
+        iterations: Of Monte Carlo EM. The second half gives the samples.
+
+    >>> len(kg.fit(data, RBF(), inference=Bayes(samples=20)).samples()["lengthscale"])
+    20
     """
 
     samples: int | None = None
@@ -65,11 +70,10 @@ class Bayes(Inference):
     def __post_init__(self) -> None:
         self._at_least(samples=1, ess=1, budget=1, iterations=16)
 
-    def check(self, process: Process, data: Dataset) -> None:
-        if self.sampler != "hamiltonian" and not process.latent:
-            raise KernelgapError("inference.sampler has no effect on this kernel: it is for kernel=fkl")
+    def check(self, process: Process) -> None:
+        """Every kernel and model can be sampled."""
 
-    def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
+    def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
         samples = self.samples or int(np.clip(SAMPLED_NUMBERS / process.footprint, 32, 200))
         if process.latent:
             sampler = Hamiltonian(rng) if self.sampler == "hamiltonian" else Elliptical(rng)
@@ -80,7 +84,9 @@ class Bayes(Inference):
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
         note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
         notes = () if mixed else (note.format(**diagnostics) + remedy,)
-        if "mean" not in values:  # even with nothing else to sample, the mean is uncertain
+        if (
+            not process.parts.mean.labels.keys() <= values.keys()
+        ):  # even with nothing else to sample, the mean is uncertain
             values = values | {
                 "noise_std": values["noise_std"].expand(
                     max(samples * (not diagnostics), len(values["noise_std"])), -1, -1

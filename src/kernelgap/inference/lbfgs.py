@@ -9,9 +9,9 @@ from greenlet import getcurrent, greenlet
 from scipy.optimize import Bounds, minimize
 from torch import Tensor
 
-from kernelgap.models import Process
+from kernelgap.models.process import Process
 from kernelgap.observations import Array
-from kernelgap.progress import progress
+from kernelgap.runtime.progress import progress
 
 Loss: TypeAlias = Callable[[Tensor], Tensor]
 """Maps points (B, size) to losses (B,), in nats per training row. NaN marks a point that cannot be evaluated."""

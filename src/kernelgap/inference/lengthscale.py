@@ -5,18 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from kernelgap.data import Dataset
+from kernelgap.data import Truth
 from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Values
 from kernelgap.inference.base import Inference
 from kernelgap.inference.lbfgs import minimise
 from kernelgap.inference.optimize import loss_of
 from kernelgap.inference.space import Space
-from kernelgap.metrics import score_settings
-from kernelgap.models import Process
-from kernelgap.models.process import take
+from kernelgap.models.posterior import SINGULAR, Posterior
+from kernelgap.models.process import Process, take
 from kernelgap.observations import Array
-from kernelgap.posterior import SINGULAR, Posterior
 
 GRID_SPANS = (1 / 200, 50)
 ITERATIONS = 100
@@ -27,8 +25,16 @@ class Lengthscale(Inference):
     """The best of a log-spaced grid of lengthscales, with every metric at each of them.
 
     Unless `optimize_all`, a null mean or variance takes the generator's value, else the training data's.
-    The ID metrics double the cost, and join the curve only with `id_curves` or where they are needed.
-    Any other null is optimised at each lengthscale. Selecting by a test metric marks the run as having seen test data.
+    Any other null is optimised at each lengthscale.
+
+    Args:
+        points: Of the grid, from 1/200 to 50 spans.
+        optimize_all: Whether to optimise a null mean and variance too.
+        id_curves: Whether the curve has the ID metrics, which double its cost.
+        select: The metric to choose by. A test metric marks the fit as having seen test data.
+
+    >>> len(kg.fit(data, RBF(), inference=Lengthscale(points=5)).curve)
+    5
     """
 
     points: int = 100
@@ -41,8 +47,8 @@ class Lengthscale(Inference):
     def __post_init__(self) -> None:
         self._at_least(points=2)
 
-    def check(self, process: Process, data: Dataset) -> None:
-        super().check(process, data)
+    def check(self, process: Process) -> None:
+        super().check(process)
         if "lengthscale" not in process.hyperparameters:
             raise KernelgapError(
                 "inference=lengthscale needs a kernel with one hyperparameter called lengthscale. "
@@ -52,15 +58,15 @@ class Lengthscale(Inference):
             raise KernelgapError(
                 "A network's weights absorb the lengthscale, so a grid over it says nothing. Use inference=optimize"
             )
-        if not len(getattr(data, split := self.select.rpartition("_")[2])):
-            raise KernelgapError(f"inference.select={self.select} needs {split} rows, and this dataset has none")
+        if process.hyperparameters["lengthscale"].has_prior:
+            raise KernelgapError("A grid search has no use for a prior on the lengthscale. Give only low and high")
 
-    def _fixed(self, process: Process, data: Dataset) -> Values:
+    def _fixed(self, process: Process, truth: Truth | None) -> Values:
         fixed, declared = {}, process.hyperparameters
-        if process.model.mean is None:
-            fixed["mean"] = process.tensor(process.level * (data.truth is None))[None, :, None]
+        if process.mean_is_constant:
+            fixed["mean"] = process.tensor(process.levels.level * (truth is None))[None, :, None]
         if "variance" in declared and not declared["variance"].held:
-            known = data.truth.kernel.hyperparameters if data.truth else {}
+            known = truth.kernel.hyperparameters if truth else {}
             true = [each.starts[0].sum() for each in known.values() if each.amplitude]
             start = np.full((1, 1, 1), sum(true) or declared["variance"].starts[0, 0])
             fixed["variance"] = process.tensor(start.clip(*declared["variance"].bounds))
@@ -94,19 +100,19 @@ class Lengthscale(Inference):
                     changed[at] = True
         return grid
 
-    def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
-        space = Space(process, {} if self.optimize_all else self._fixed(process, data))
+    def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
+        space = Space(process, {} if self.optimize_all else self._fixed(process, truth))
         grid = self._grid(space)
         if (space.names != "lengthscale").any():
             grid = self._optimise_others(space, grid)
         every = Posterior(process, process.with_mean(space.values(process.tensor(grid))))
-        with_id = self.id_curves or self.select.endswith("_id") or not len(data.ood)
-        curve = score_settings(every, data, ("ood", "id") if with_id else ("ood",)).assign(**every.samples())
-        if not np.isfinite(curve[self.select]).any():
+        if not np.isfinite(heights := every.log_marginal().sum(1)).any():
             raise KernelgapError(SINGULAR)
-        best = int(curve[self.select].idxmin())
-        notes = space.notes_on_bounds(grid[best])
-        if len(grid) > 1 and best in (0, len(grid) - 1):
-            notes += (f"lengthscale ended on the {'upper' if best else 'lower'} bound of its grid",)
-        values = take(every.values, slice(best, best + 1))
-        return Posterior(process, values, {"on_bound": len(notes)}, notes, curve.dropna(), self.select != "nlml_train")
+        best = int(np.nanargmax(heights))
+        notes = space.notes_on_bounds(grid[best]) + self.notes_on_ends(best, len(grid))
+        return Posterior(process, take(every.values, slice(best, best + 1)), {"on_bound": len(notes)}, notes, every)
+
+    @staticmethod
+    def notes_on_ends(best: int, points: int) -> tuple[str, ...]:
+        at_an_end = points > 1 and best in (0, points - 1)
+        return (f"lengthscale ended on the {'upper' if best else 'lower'} bound of its grid",) if at_an_end else ()

@@ -9,9 +9,9 @@ from kernelgap.hyperparameters import Values
 from kernelgap.inference.diagnostics import mixing
 from kernelgap.inference.latent_samplers import Elliptical, Hamiltonian
 from kernelgap.inference.space import Space
-from kernelgap.models import Process
-from kernelgap.posterior import SINGULAR
-from kernelgap.progress import progress
+from kernelgap.models.posterior import SINGULAR
+from kernelgap.models.process import Process
+from kernelgap.runtime.progress import progress
 
 CLIMB_STEPS, CLIMB_RATE, RATE = 40, 0.03, 0.1
 CHAINS = 4  # on data small enough that four cost little more than one
@@ -36,7 +36,7 @@ def monte_carlo_em(
 ) -> tuple[Values, dict[str, float]]:
     """Half the iterations learn the hyperparameters. The rest hold them, and sample."""
     # The spectrum at frequency zero is the level's uncertainty. A free mean would count it twice.
-    level = {"mean": process.tensor(process.level)[None, :, None]} if process.model.mean is None else {}
+    level = {"mean": process.tensor(process.levels.level)[None, :, None]} if process.mean_is_constant else {}
     space, name = Space(process, level), process.latent or ""
     chains = CHAINS if process.footprint <= SMALL_FOOTPRINT else 1
     u, (low, high) = process.tensor(space.starts[:1]), process.tensor(space.bounds)

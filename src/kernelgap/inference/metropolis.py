@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from kernelgap.inference.mixture import Mixture
+from kernelgap.inference.proposal import Proposal
 from kernelgap.observations import Array
 
 CHAINS = 8
@@ -29,13 +29,13 @@ def _tempered(log_weights: Array, least: float) -> Array:
 
 
 def rounds(
-    log_posterior: Callable[[Array], Array], start: Array, first: Mixture, rng: np.random.Generator
+    log_posterior: Callable[[Array], Array], start: Array, first: Proposal, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Yield rounds (STEPS, CHAINS, size) without end, refitting the proposal to all that has been drawn after each."""
     state = np.tile(start, (CHAINS, 1))
     height = np.repeat(log_posterior(start[None]), CHAINS)
     proposal, size = first, len(start)
-    used: list[Mixture] = []
+    used: list[Proposal] = []
     pool, heights, cover = np.empty((0, size)), np.empty(0), np.empty(0)
     while True:
         points = proposal.draw(STEPS * CHAINS, rng)
@@ -63,4 +63,4 @@ def rounds(
             weights = _tempered(heights - cover, 10 * size)
             kept = weights > 1e-3 / len(pool)
             components = int(np.clip(1 / (weights**2).sum() / (2 * size**2 + 10), 1, MAX_COMPONENTS))
-            proposal = Mixture.fit(pool[kept], weights[kept] / weights[kept].sum(), components, rng) + first
+            proposal = Proposal.fit(pool[kept], weights[kept] / weights[kept].sum(), components, rng).defended_by(first)

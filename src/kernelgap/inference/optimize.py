@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from kernelgap.data import Dataset
+from kernelgap.data import Truth
 from kernelgap.errors import KernelgapError
 from kernelgap.inference.base import Inference
 from kernelgap.inference.lbfgs import SAME_BASIN, Loss, minimise
 from kernelgap.inference.space import Space
-from kernelgap.models import Process
+from kernelgap.models.posterior import SINGULAR, Posterior
+from kernelgap.models.process import Process
 from kernelgap.observations import Array
-from kernelgap.posterior import SINGULAR, Posterior
 
 CANDIDATES = 24
 PILOT_BLOCKS = 10
@@ -25,7 +25,9 @@ def loss_of(space: Space, process: Process, bayesian: bool = False) -> Loss:
 
     def loss(u: Tensor) -> Tensor:
         total = process.log_likelihood(space.values(u), integrate=bayesian).sum(1)
-        return (total + space.log_prior(u) if bayesian else total) / -rows - unit
+        if bayesian or space.given_priors:
+            total = total + space.log_prior(u, given_only=not bayesian)
+        return total / -rows - unit
 
     return loss
 
@@ -36,7 +38,7 @@ def _losses(loss: Loss, process: Process, points: Array) -> Array:
 
 def _pilot(process: Process, rng: np.random.Generator) -> Process:
     """A long series cut down to a few runs of neighbours for its fine structure, and a scatter for its broad one."""
-    most = min(solver.pilot_rows for solver, _ in process.plan)
+    most = min(group.kind.pilot_rows for group in process.groups)
     if process.longest <= 1.5 * most:
         return process
     kept = []
@@ -94,7 +96,17 @@ def find_modes(
 
 @dataclass(frozen=True)
 class Optimize(Inference):
-    """L-BFGS-B on the logarithms, from the kernel's own starts and the best of some random ones."""
+    """L-BFGS-B on the logarithms, from the kernel's own starts and the best of some random ones.
+
+    It maximises the likelihood, times any prior that the user gave a `median` or `spread`.
+
+    Args:
+        starts: How many. None takes the kernel's own and one more.
+        iterations: From each start. 0 keeps the best start as it is.
+
+    >>> kg.fit(data, RBF(), inference=Optimize(starts=1)).diagnostics
+    {'on_bound': 0}
+    """
 
     starts: int | None = None
     iterations: int = 200
@@ -102,7 +114,7 @@ class Optimize(Inference):
     def __post_init__(self) -> None:
         self._at_least(starts=1, iterations=0)
 
-    def run(self, process: Process, data: Dataset, rng: np.random.Generator) -> Posterior:
+    def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
         space = Space(process)
         best = find_modes(space, rng, self.starts, self.iterations)[0][:1] if space.size else space.starts
         notes = space.notes_on_bounds(best[0])

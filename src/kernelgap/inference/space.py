@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Hyperparameter, Values
-from kernelgap.models import Process
+from kernelgap.models.process import Process
 from kernelgap.observations import Array
 
 LEAST_NOISE = 1e-10
@@ -49,6 +49,8 @@ class Space:
         self.typical = self.encode(self._join(lambda each: each.typical, 2))
         self.spread = self._join(lambda each: each.spread)[0] / self._step
         self.plain = self._join(lambda each: each.role == "plain")[0].astype(bool)
+        self.given_priors = any(each.has_prior for each in self.free.values())
+        self._has_prior = process.tensor(self._join(lambda each: each.has_prior)[0])
         self._affine = [process.tensor(each) for each in (self._origin, self._step, self._positive)]
         self._prior = [process.tensor(each) for each in (*self.typical, self.spread)]
 
@@ -63,6 +65,14 @@ class Space:
     def encode(self, natural: Array) -> Array:
         return (self._warp(natural) - self._origin) / self._step
 
+    def natural(self, u: Array) -> Array:
+        warped = self._origin + u * self._step
+        return np.exp(warped, out=warped, where=self._positive)
+
+    def point(self, values: Values) -> Array:
+        """Of the first setting."""
+        return self.encode(np.concatenate([values[name][0, 0].cpu().numpy() for name in self.free])).clip(*self.bounds)
+
     def values(self, u: Tensor) -> Values:
         """For points (B, size)."""
         origin, step, positive = self._affine
@@ -76,10 +86,11 @@ class Space:
             values["noise_std"] = noise.sqrt()
         return values
 
-    def log_prior(self, u: Tensor) -> Tensor:
-        """Up to a constant, inside the bounds."""
+    def log_prior(self, u: Tensor, given_only: bool = False) -> Tensor:
+        """Up to a constant, inside the bounds. `given_only` leaves out all but the priors that the user gave."""
         low, high, spread = self._prior
-        return -0.5 * ((u - u.clamp(low, high)) / spread).square().sum(-1)
+        squares = ((u - u.clamp(low, high)) / spread).square()
+        return -0.5 * (squares * self._has_prior if given_only else squares).sum(-1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Points spread over the typical values, and over the width of a normal prior. Weights stay at their start."""

@@ -13,6 +13,15 @@ class ArcCosine(Kernel):
     """Cho and Saul's infinitely wide network: k = variance * |u|^n |u'|^n J_n(theta) / pi.
 
     u is (x - training mean) / lengthscale with sqrt(bias_variance) appended, and theta the angle from u to u'.
+
+    Args:
+        order: n, 1 or 2.
+        lengthscale: In units of x: one number, or one for each input.
+        variance: In squared units of y.
+        bias_variance: Of the network's biases.
+
+    >>> ArcCosine(order=2).name
+    'arccos2'
     """
 
     centre: Tensor
@@ -26,6 +35,10 @@ class ArcCosine(Kernel):
     ) -> None:
         super().__init__(lengthscale=lengthscale, variance=variance, bias_variance=bias_variance)
         self.order = order
+
+    @property
+    def name(self) -> str:
+        return f"arccos{self.order}"
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         self.register_buffer("centre", torch.tensor(scales.centre))
@@ -42,8 +55,7 @@ class ArcCosine(Kernel):
             norm1, norm2 = ((u.square().sum(-1, keepdim=True) + bias).sqrt() for u in (u1, u2))
             norms = norm1 * norm2.mT
             cos = (u1 @ u2.mT + bias) / norms
-            # dJ_n / dcos is n^2 J_(n-1), which is finite at theta = 0 where the chain rule through acos is
-            # not.
+            # dJ_n / dcos is n^2 J_(n-1), which is finite at theta = 0 where the chain rule through acos is not.
             fixed = cos.detach().clamp(-1, 1)
             rest, sin = math.pi - fixed.acos(), ((1 - fixed) * (1 + fixed)).sqrt()
             j = (rest, sin + rest * fixed, 3 * sin * fixed + rest * (1 + 2 * fixed**2))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Callable
-from copy import deepcopy
-from typing import Any, Self, TypeAlias
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-import gpytorch
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -14,46 +15,77 @@ from torch import Tensor
 
 from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values
+from kernelgap.kernels.forms import Form
 from kernelgap.observations import Observations, Scales
+
+if TYPE_CHECKING:
+    from kernelgap.kernels.module import Module
 
 Gram: TypeAlias = Callable[[Values], Tensor]
 """A Gram matrix (..., N, M) on fixed inputs, for a batch (...) of hyperparameter values."""
 
 
-class Kernel(gpytorch.kernels.Kernel):
-    """Subclasses write `declare` and `between`. The result also works in a plain GPyTorch model.
+class _Frozen(type):
+    """Records a kernel's arguments, and closes it to changes once its constructor has run."""
 
-    Keyword arguments are the user's settings for hyperparameters, or other kernels that this one is made of.
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        kernel = super().__call__(*args, **kwargs)
+        named = [
+            each.name
+            for each in inspect.signature(kernel.__init__).parameters.values()
+            if each.kind == each.POSITIONAL_OR_KEYWORD
+        ]
+        vars(kernel).update(
+            arguments=dict(zip(named, args, strict=False)) | kwargs, terms=args[len(named) :], frozen=True
+        )
+        return kernel
+
+
+class Kernel(metaclass=_Frozen):
+    """An immutable description of a covariance function. A subclass writes `declare` and `between`.
+
+    Args:
+        **settings: For each hyperparameter a number, which holds it, or None or `Inferred`. A kernel is a part
+            of this one.
+
+    >>> Matern(nu=1.5).on("depth") + Periodic(period=7) * RBF()
+    Matern(nu=1.5).on('depth') + Periodic(period=7) * RBF()
     """
 
     stationary = False
     elementwise = True
     """False where the Gram matrix is one matrix product, which gains nothing from being split up."""
+    timeless = False
+    """True where its state-space form needs no order of the rows, and so suits any column."""
+    buffers: tuple[str, ...] = ()
+    frozen = False
     has_data = False
+    arguments: dict[str, Any]  # of its constructor, by name
+    terms: tuple[Any, ...]  # and those that have none
 
     def __init__(self, **settings: Setting | Kernel) -> None:
-        super().__init__()
         self.settings = {name: each for name, each in settings.items() if not isinstance(each, Kernel)}
-        self.parts: Any = torch.nn.ModuleDict(
-            {name: each for name, each in settings.items() if isinstance(each, Kernel)}
-        )
-        self._register(Scales.unit(self.inputs_named()))
+        self.parts = {name: each for name, each in settings.items() if isinstance(each, Kernel)}
+        self._declare_on(Scales.unit(self.inputs_named()))  # so that a bad setting is refused at once
 
-    def inputs_named(self) -> int:
-        """How many inputs the settings speak of, which is all there is to go on before the data is seen."""
-        return max([1, *(len(each) for each in self.settings.values() if isinstance(each, list))])
+    # What a subclass writes.
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
-        """The kernel's own hyperparameters. Whatever else it takes from the data goes in buffers."""
+        """The kernel's own hyperparameters. Whatever else it takes from the data goes through `register_buffer`."""
         return {}
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         """For inputs (..., N, D) and (..., M, D). Work that needs no hyperparameter is done once, here."""
         raise NotImplementedError
 
-    @property
-    def state_size(self) -> int | None:
-        """Offers the state-space solver a Matérn process of smoothness `state_size` - 1/2."""
+    # What it may offer besides.
+
+    def form(self, values: Values) -> Form | None:
+        """Its state-space form along the first input."""
+        return None
+
+    def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor] | None:
+        """For a spectral kernel, frequencies (F,) along one input and the one-sided density (..., F) at them."""
         return None
 
     def at_lags(self, lags: Tensor) -> Gram:
@@ -66,88 +98,130 @@ class Kernel(gpytorch.kernels.Kernel):
             return variance.expand(*variance.shape[:-1], x.shape[-2])
         return torch.cat([self.between(each, each)(values).diagonal(dim1=-2, dim2=-1) for each in x.split(64, -2)], -1)
 
-    def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor] | None:
-        """For a spectral kernel, frequencies (F,) along one input and the one-sided density (..., F) at them."""
-        return None
-
     def check_inputs(self, x: Tensor) -> None:
         """Refuse inputs at which the kernel is not valid."""
         for part in self.parts.values():
             part.check_inputs(x)
 
-    def adapt(self, x: ArrayLike, y: ArrayLike) -> Self:
-        """A copy that follows this data: a lengthscale for each input, periods, a frequency grid."""
-        return self.adapted(Scales.of(Observations.of(x, np.asarray(y) - np.asarray(y).mean())))
+    def inputs_named(self) -> int:
+        """How many inputs the settings speak of, which is all there is to go on before the data is seen."""
+        return max([1, *(len(each) for each in self.settings.values() if isinstance(each, list))])
 
-    def adapted(self, scales: Scales) -> Self:
-        kernel = deepcopy(self)
-        for name, part in self.parts.items():
-            kernel.parts[name] = part.adapted(kernel.scales_for_part(scales))
-        kernel.has_data = True
-        kernel._register(scales)
-        return kernel
-
-    def scales_for_part(self, scales: Scales) -> Scales:
+    def scales_for(self, part: str, scales: Scales) -> Scales:
         return scales
 
     def prefix(self, part: str) -> str:
         """What stands before the names of a part's hyperparameters."""
         return f"{part}."
 
-    @property
-    def hyperparameters(self) -> dict[str, Hyperparameter]:
-        return self._with_parts(self.own, lambda part: part.hyperparameters)
+    # The algebra.
 
-    def current(self) -> Values:
-        """The values of the torch parameters, which a plain GPyTorch model trains."""
-        own = {name: self._raw(name).exp() if each.positive else self._raw(name) for name, each in self.own.items()}
-        return self._with_parts(own, Kernel.current)
+    def __add__(self, other: Any) -> Kernel:
+        from kernelgap.kernels.composite import Sum
 
-    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **_: Any) -> Tensor:
-        values, dtype = self.current(), x1.dtype
-        x1, x2 = x1.double(), x2.double()
-        self.check_inputs(x1)
-        self.check_inputs(x2)
-        if diag and torch.equal(x1, x2):
-            return self.diagonal(x1, values).to(dtype)
-        gram = self.between(x1, x2)(values).to(dtype)
-        return gram.diagonal(dim1=-2, dim2=-1) if diag else gram
+        return Sum.of(self, other)
 
-    @property
-    def is_stationary(self) -> bool:
-        return self.stationary
+    def __mul__(self, other: Any) -> Kernel:
+        from kernelgap.kernels.composite import Product
+
+        return Product.of(self, other)
+
+    def on(self, *columns: str) -> Kernel:
+        """The same kernel on these inputs or covariates alone."""
+        from kernelgap.kernels.columns import OnColumns
+
+        return OnColumns(self, list(columns))
 
     @property
-    def lengthscale(self) -> Tensor | None:
-        return self.current().get("lengthscale")
+    def name(self) -> str:
+        """What a formula calls it."""
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
 
-    def __getattr__(self, name: str) -> Any:
-        return self.current()[name] if name in self.__dict__.get("own", ()) else super().__getattr__(name)
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{key}={each!r}" for key, each in self.arguments.items() if each is not None)
+        return f"{type(self).__name__}({listed})"
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dict__.get("own", ()):
-            tensor = torch.as_tensor(value, dtype=torch.float64).flatten()
-            self._raw(name).data.copy_(tensor.log() if self.own[name].positive else tensor)
-        else:
-            super().__setattr__(name, value)
+        if self.frozen:
+            raise KernelgapError(f"A kernel cannot be changed. Make another: {type(self).__name__}({name}={value!r})")
+        super().__setattr__(name, value)
 
-    def _with_parts(self, own: dict[str, Any], collect: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    # On data.
+
+    def for_data(self, scales: Scales) -> Self:
+        """A copy that follows this data: a lengthscale for each input, periods, a frequency grid."""
+        kernel = self._changed(frozen=False, has_data=True, buffers=())
+        kernel.parts = {name: part.for_data(kernel.scales_for(name, scales)) for name, part in self.parts.items()}
+        kernel._declare_on(scales)
+        kernel.frozen = True
+        return kernel
+
+    def adapt(self, x: ArrayLike, y: ArrayLike) -> Module:
+        """The kernel on this data, as a `gpytorch.kernels.Kernel` whose parameters a plain GPyTorch model trains."""
+        from kernelgap.kernels.module import Module
+
+        return Module(self.for_data(Scales.of(Observations.of(x, np.asarray(y) - np.asarray(y).mean()))))
+
+    def __call__(self, x1: Tensor, x2: Tensor | None = None) -> Tensor:
+        """The Gram matrix of inputs (N, D) and (M, D), where every hyperparameter has a number."""
+        if free := [name for name, each in self.hyperparameters.items() if not each.held]:
+            raise KernelgapError(f"{self!r} has no number for {free[0]}. To train it in GPyTorch, use .adapt(x, y)")
+        x1, x2 = (each.double().reshape(len(each), -1) for each in (x1, x1 if x2 is None else x2))
+        return self.between(x1, x2)(self.starts())
+
+    @property
+    def hyperparameters(self) -> dict[str, Hyperparameter]:
         parts = self.parts.items()
-        return {self.prefix(name) + key: each for name, part in parts for key, each in collect(part).items()} | own
+        nested = {self.prefix(name) + key: each for name, part in parts for key, each in part.hyperparameters.items()}
+        return nested | self.own
 
-    def _raw(self, name: str) -> Tensor:
-        return self._parameters["raw_" + name.replace(".", "_")]
+    def starts(self) -> Values:
+        return {name: torch.tensor(each.starts[0]) for name, each in self.hyperparameters.items()}
 
-    def _register(self, scales: Scales) -> None:
-        declared = self.declare(scales)
-        self.own = {name: each.given(name, self.settings.get(name)) for name, each in declared.items()}
-        for name, each in self.own.items():
-            start = torch.tensor(np.log(each.starts[0]) if each.positive else each.starts[0])
-            self.register_parameter("raw_" + name.replace(".", "_"), torch.nn.Parameter(start, not each.held))
+    def values_of(self, part: str, values: Values) -> Values:
+        prefix = self.prefix(part)
+        return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
+
+    def register_buffer(self, name: str, value: Tensor) -> None:
+        """In `declare`: keep a tensor as an attribute, which is stored with the model and moves to its device."""
+        setattr(self, name, value)
+        self.buffers = tuple(dict.fromkeys([*self.buffers, name]))
+
+    def named_buffers(self) -> dict[str, Tensor]:
+        parts = self.parts.items()
+        nested = {f"parts.{name}.{key}": each for name, part in parts for key, each in part.named_buffers().items()}
+        return nested | {name: getattr(self, name) for name in self.buffers}
+
+    def with_buffers(self, buffers: dict[str, Tensor], path: str = "") -> Self:
+        parts = {name: part.with_buffers(buffers, f"{path}parts.{name}.") for name, part in self.parts.items()}
+        own = {name: buffers[path + name] for name in self.buffers if path + name in buffers}
+        return self._changed(parts=parts, **own)
+
+    def _changed(self, **attributes: Any) -> Self:
+        vars(kernel := copy(self)).update(attributes)
+        return kernel
+
+    def _declare_on(self, scales: Scales) -> None:
+        self.inputs = scales.inputs
+        self.own = {name: each.given(name, self.settings.get(name)) for name, each in self.declare(scales).items()}
+
+
+def form_of(kernel: Kernel, values: Values) -> Form | None:
+    """A subclass that changes the formula does not inherit the form that stood for the old one."""
+    for kind in type(kernel).__mro__:
+        if "form" in vars(kind):
+            return kernel.form(values)
+        if vars(kind).keys() & {"profile", "between"}:
+            break
+    return None
 
 
 class FeatureKernel(Kernel):
-    """k(x, x') = phi(x)' S phi(x') for fixed features phi, which offers a solver that is linear in the rows."""
+    """k(x, x') = phi(x)' S phi(x') for fixed features phi, which offers a solver that is linear in the rows.
+
+    >>> issubclass(FKL, FeatureKernel)
+    True
+    """
 
     elementwise = False
     covered: Tensor  # (2, D): the features repeat outside this range
@@ -171,7 +245,6 @@ class FeatureKernel(Kernel):
         excess = torch.maximum(self.covered[0] - x, x - self.covered[1]).max()
         if excess > 0:
             raise KernelgapError(
-                f"An input lies {excess:.6g} (in units of x) past the range that the fit covers, where the "
-                "kernel "
+                f"An input lies {excess:.6g} (in units of x) past the range that the fit covers, where the kernel "
                 f"would replay the training data. Fit again with a larger {self.horizon_key}"
             )

@@ -1,39 +1,178 @@
-"""Sums and products of named kernels. A term's hyperparameters are called `term.name`."""
+"""Sums and products. A term's hyperparameters are called `term.name`."""
 
+from __future__ import annotations
+
+import math
 import operator
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import reduce
+from typing import Any, Self
 
 import gpytorch
+import numpy as np
 from torch import Tensor
 
 from kernelgap.errors import KernelgapError
-from kernelgap.hyperparameters import Values
-from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.hyperparameters import Hyperparameter, Values
+from kernelgap.kernels.base import Gram, Kernel, form_of
+from kernelgap.kernels.columns import OnColumns, by_column
 from kernelgap.kernels.foreign import as_kernel
+from kernelgap.kernels.forms import Form
 from kernelgap.observations import Scales
 
+GROUP = "()"  # starts the key of a part that is itself an unnamed sum or product
 
-class Sum(Kernel):
-    combine: Callable[[Tensor, Tensor], Tensor] = staticmethod(operator.add)
 
-    def __init__(self, **terms: gpytorch.kernels.Kernel) -> None:
-        if not terms:
-            raise KernelgapError("A sum or product of kernels needs at least one term")
-        super().__init__(**{name: as_kernel(term) for name, term in terms.items()})
+class Composite(Kernel):
+    """Terms that are given no names take their kernels' own, numbered where one repeats in the whole expression."""
+
+    combine: Callable[[Any, Any], Any]
+    sign: str
+
+    def __init__(self, *terms: Kernel | gpytorch.kernels.Kernel, **named: Kernel | gpytorch.kernels.Kernel) -> None:
+        if bool(terms) == bool(named):
+            raise KernelgapError("A sum or product of kernels needs at least one term, and names for all or none")
+        super().__init__()
+        self.named = bool(named)
+        self.parts = {name: as_kernel(term) for name, term in named.items()} or _name(map(as_kernel, terms), Counter())
         self.stationary = all(term.stationary for term in self.parts.values())
+        self.timeless = all(term.timeless for term in self.parts.values())
+        if sum(each.role == "latent" for part in self.parts.values() for each in part.hyperparameters.values()) > 1:
+            raise KernelgapError("Only one term can be an FKL, which already learns a whole spectrum")
+
+    @classmethod
+    def of(cls, *terms: Any) -> Kernel:
+        """(a + b) + c as one sum of three."""
+        flat = (each.parts.values() if _is_group(each) and isinstance(each, cls) else [each] for each in terms)
+        return cls(*(term for some in flat for term in some))
+
+    def mapped(self, change: Callable[[Kernel], Kernel]) -> Self:
+        """With each term changed, under its old name."""
+        return self._changed(parts={name: change(term) for name, term in self.parts.items()})
+
+    def prefix(self, part: str) -> str:
+        return "" if part.startswith(GROUP) else f"{part}."
+
+    def __repr__(self) -> str:
+        if self.named:
+            return f"{type(self).__name__}({', '.join(f'{name}={term!r}' for name, term in self.parts.items())})"
+        terms = self.parts.values()
+        return f" {self.sign} ".join(f"({t!r})" if isinstance(t, Sum) and not t.named else repr(t) for t in terms)
+
+    def _declared_by(self, name: str) -> dict[str, Hyperparameter]:
+        term = self.parts[name]
+        declared = term.hyperparameters if self.named or term.parts else by_column(term.hyperparameters, term.inputs)
+        return {self.prefix(name) + key: each for key, each in declared.items()}
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
-        grams = {self.prefix(name): term.between(x1, x2) for name, term in self.parts.items()}
+        grams = {name: term.between(x1, x2) for name, term in self.parts.items()}
+        return lambda values: reduce(self.combine, (gram(self.values_of(name, values)) for name, gram in grams.items()))
 
-        def own(values: Values, prefix: str) -> Values:
-            return {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
+    def diagonal(self, x: Tensor, values: Values) -> Tensor:
+        terms = self.parts.items()
+        return reduce(self.combine, (term.diagonal(x, self.values_of(name, values)) for name, term in terms))
 
-        return lambda values: reduce(self.combine, (gram(own(values, prefix)) for prefix, gram in grams.items()))
+    def form(self, values: Values) -> Form | None:
+        forms = [form_of(term, self.values_of(name, values)) for name, term in self.parts.items()]
+        return None if any(form is None for form in forms) else reduce(self.combine, forms)
 
 
-class Product(Sum):
-    combine = staticmethod(operator.mul)
+def _is_group(kernel: Any) -> bool:
+    return isinstance(kernel, Composite) and not kernel.named
 
-    def scales_for_part(self, scales: Scales) -> Scales:
-        return scales.with_y_std(scales.y_std ** (1 / len(self.parts)))
+
+def _name(terms: Iterable[Kernel], seen: Counter[str]) -> dict[str, Kernel]:
+    named: dict[str, Kernel] = {}
+    for term in terms:
+        if _is_group(term):
+            named[f"{GROUP}{len(named)}"] = term._changed(parts=_name(term.parts.values(), seen))
+        else:
+            seen[term.name] += 1
+            named[term.name if seen[term.name] == 1 else f"{term.name}_{seen[term.name]}"] = term
+    return named
+
+
+class Sum(Composite):
+    """What `+` gives.
+
+    Args:
+        *terms: Kernels, ours or GPyTorch's.
+        **named: The same, under names of your own.
+
+    >>> list(Sum(slow=RBF(), fast=RBF()).hyperparameters)
+    ['slow.lengthscale', 'slow.variance', 'fast.lengthscale', 'fast.variance']
+    """
+
+    combine, sign = staticmethod(operator.add), "+"
+
+    @property
+    def hyperparameters(self) -> dict[str, Hyperparameter]:
+        """Terms that started alike would stay tied, so each repeat takes its starts in another order."""
+        declared: dict[str, Hyperparameter] = {}
+        seen: Counter[bytes] = Counter()
+        for name, term in self.parts.items():
+            own = self._declared_by(name)
+            columns = repr(term.columns) if isinstance(term, OnColumns) else ""
+            look = columns.encode() + b"".join(each.starts.tobytes() for each in own.values())
+            declared |= {key: _apart(each, seen[look]) for key, each in own.items()}
+            seen[look] += 1
+        return declared
+
+
+def _apart(hyperparameter: Hyperparameter, repeat: int) -> Hyperparameter:
+    if not repeat or hyperparameter.held or hyperparameter.role != "plain" or not hyperparameter.positive:
+        return hyperparameter
+    turns, shift = divmod(repeat, len(hyperparameter.starts))
+    starts = np.roll(hyperparameter.starts, -shift, 0) * 0.3**turns
+    return replace(hyperparameter, starts=starts.clip(*hyperparameter.bounds))
+
+
+class Product(Composite):
+    """What `*` gives. One factor's variance is inferred, and the others' are 1 unless they have numbers.
+
+    Args:
+        *terms: Kernels, ours or GPyTorch's.
+        **named: The same, under names of your own.
+
+    >>> [name for name, each in (Periodic() * RBF()).hyperparameters.items() if each.held]
+    ['rbf.variance']
+    """
+
+    combine, sign = staticmethod(operator.mul), "*"
+
+    def __init__(self, *terms: Kernel | gpytorch.kernels.Kernel, **named: Kernel | gpytorch.kernels.Kernel) -> None:
+        super().__init__(*terms, **named)
+        amplitudes = {name: _amplitudes(term) for name, term in self.parts.items()}
+        free = {name: own for name, own in amplitudes.items() if not own or not all(each.held for each in own)}
+        if sum(any(each.by_user and not each.held for each in own) for own in free.values()) > 1:
+            raise KernelgapError("Only one factor of a product can have its variance inferred: they would trade off")
+
+        def claim(name: str) -> tuple[bool, int]:
+            """A GPyTorch kernel shows its variance only once it has data."""
+            return any(each.by_user for each in free[name]), sum(each.size for each in free[name]) or 1
+
+        self.leader = list(self.parts).index(max(free, key=claim)) if free else -1
+        held = [own for name, own in amplitudes.items() if name not in free]
+        self.held_variance = math.prod(sum(float(each.starts[0].sum()) for each in own) for own in held)
+
+    def scales_for(self, part: str, scales: Scales) -> Scales:
+        leads = list(self.parts).index(part) == self.leader
+        return scales.with_y_std(scales.y_std / self.held_variance**0.5 if leads else 1.0)
+
+    @property
+    def hyperparameters(self) -> dict[str, Hyperparameter]:
+        declared: dict[str, Hyperparameter] = {}
+        for place, name in enumerate(self.parts):
+            own = self._declared_by(name)
+            amplitudes = [key for key, each in own.items() if each.amplitude]
+            if amplitudes and place != self.leader and not any(own[key].by_user for key in amplitudes):
+                first = own[amplitudes[0]]
+                own[amplitudes[0]] = replace(first.held_at(first.starts[0]), amplitude=False)
+            declared |= own
+        return declared
+
+
+def _amplitudes(kernel: Kernel) -> list[Hyperparameter]:
+    return [each for each in kernel.hyperparameters.values() if each.amplitude]

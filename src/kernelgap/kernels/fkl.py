@@ -27,6 +27,20 @@ class FKL(FeatureKernel):
     narrow peak at zero (`trend_variance`). With several tasks the mean also has a learned part, `common`,
     and each task has its own draw of g. With several inputs the kernel is a product, with one latent GP
     for all of them (`shared`) or one each.
+
+    Args:
+        horizon: How far past the data predictions stay valid, in units of x. None is one training span.
+        frequencies: The most nodes of the frequency grid to use. None follows the data.
+        shared: With several inputs, whether one latent GP serves all.
+        level: The spectrum's height, in squared units of y.
+        slope: Its power-law decay.
+        curvature: Its fall towards the highest frequency.
+        trend_variance: Of the peak at zero.
+        latent_std: Of the log spectrum about that mean.
+        latent_lengthscale: The width of its features.
+
+    >>> FKL(horizon=365)
+    FKL(horizon=365)
     """
 
     stationary = True
@@ -111,8 +125,7 @@ class FKL(FeatureKernel):
         }
         residual = g - self._latent_mean(first)[0].numpy() - math.log(first["level"])
         gain = first["latent_std"].item() * self._latent_filter(first["latent_lengthscale"], size)[0].numpy()
-        # Wiener's filter gives the whitened g that best explains the residual, whose own noise has variance
-        # pi^2 / 6.
+        # Wiener's filter gives the whitened g that best explains the residual, whose own noise has variance pi^2 / 6.
         noise = math.pi**2 / 6 / self.cycles[0, 1].item()
         white = np.fft.irfft(np.fft.rfft(residual, size) * gain / (gain**2 + noise))
         return declared | {"latent": replace(declared["latent"], starts=white)}
@@ -189,11 +202,6 @@ class FKL(FeatureKernel):
             return total
 
         return gram
-
-    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **_: object) -> Tensor:
-        if not self.has_data:
-            raise KernelgapError("FKL lays its frequency grid on the data: use FKL().adapt(train_x, train_y)")
-        return super().forward(x1, x2, diag)
 
     def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor]:
         count = self.cycles.shape[-1]

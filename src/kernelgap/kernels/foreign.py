@@ -1,4 +1,4 @@
-"""Any GPyTorch kernel as one of ours."""
+"""The adapter from GPyTorch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernelgap.errors import SettingError, choices
+from kernelgap.errors import KernelgapError, SettingError, choices
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
 from kernelgap.kernels.base import Gram, Kernel
+from kernelgap.kernels.module import Module
 from kernelgap.kernels.periodic import shapes
 from kernelgap.kernels.periodogram import periods
 from kernelgap.kernels.stationary import TINY, differences
@@ -44,12 +45,20 @@ class Foreign(Kernel):
     """A GPyTorch kernel whose parameters, less their `raw_`, are held, bounded and logged like any other's.
 
     It gains a `variance` unless it has an amplitude of its own.
+
+    Args:
+        kernel: Any `gpytorch.kernels.Kernel`. A value that was set on it is where the fit starts.
+        **settings: For its parameters.
+
+    >>> Foreign(gpytorch.kernels.RQKernel(), alpha=2.0)
+    Foreign(RQKernel, alpha=2.0)
     """
 
     def __init__(self, kernel: gpytorch.kernels.Kernel, **settings: Setting) -> None:
-        # In a tuple, torch does not count its parameters twice.
-        self.wrapped = (deepcopy(kernel).double(),)
-        for module in self.wrapped[0].modules():
+        for name, *_ in kernel.named_priors():
+            raise KernelgapError(f"{name} would be ignored. Give a prior as Foreign(kernel, NAME=Inferred(...))")
+        self.wrapped = deepcopy(kernel).double()
+        for module in self.wrapped.modules():
             if isinstance(module, gpytorch.kernels.Kernel):
                 module.covar_dist = _exact_distance
         names = [name for name, *_ in self._unknowns()]
@@ -59,14 +68,23 @@ class Foreign(Kernel):
             raise SettingError(f"{name} is no argument or parameter of {type(kernel).__name__}. {choices(name, names)}")
         super().__init__(**settings)
 
+    @property
+    def name(self) -> str:
+        return type(self.wrapped).__name__.removesuffix("Kernel").lower()
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self.settings.items() if value is not None)
+        return f"Foreign({type(self.wrapped).__name__}{settings})"
+
     def _unknowns(self) -> Iterator[tuple[str, str, Tensor, Any]]:
-        for raw, parameter, constraint in self.wrapped[0].named_parameters_and_constraints():
+        for raw, parameter, constraint in self.wrapped.named_parameters_and_constraints():
             if parameter.requires_grad:
                 yield raw.replace("raw_", ""), raw, parameter, constraint
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         if not self.has_data:
             return {}  # the shapes depend on the number of inputs
+        self.wrapped = deepcopy(self.wrapped)
         self._one_lengthscale_for_each_input(scales.dims)
         declared = {
             name: self._follow(scales, name, parameter, constraint)
@@ -89,9 +107,14 @@ class Foreign(Kernel):
 
     def _one_lengthscale_for_each_input(self, dims: int) -> None:
         """Only GPyTorch's own kernels are known to allow it; a user's kernel can set `ard_num_dims`."""
-        for module in self.wrapped[0].modules():
+        for module in self.wrapped.modules():
             stock = type(module).__module__.startswith("gpytorch.") and getattr(module, "has_lengthscale", False)
-            if stock and module.ard_num_dims is None and module.active_dims is None and dims > 1:
+            if getattr(module, "ard_num_dims", None) is not None and module.active_dims is None:
+                if module.ard_num_dims not in (1, dims):
+                    raise KernelgapError(f"ard_num_dims is {module.ard_num_dims}, and the data has {dims} inputs")
+                if module.ard_num_dims < dims:  # one lengthscale for all of them
+                    module.ard_num_dims = None
+            elif stock and module.active_dims is None and dims > 1:
                 module.ard_num_dims = dims
                 for name in {"raw_lengthscale", "raw_period_length"} & module._parameters.keys():
                     module.register_parameter(name, torch.nn.Parameter(module._parameters[name].data.repeat(1, dims)))
@@ -102,7 +125,7 @@ class Foreign(Kernel):
             hyperparameter = Hyperparameter.normal(initial, 0.0, 10.0)
         else:
             owner, _, leaf = name.rpartition(".")
-            module = self.wrapped[0].get_submodule(owner)
+            module = self.wrapped.get_submodule(owner)
             hyperparameter = Hyperparameter.scale(initial, [1.0], (0.03, 30), (1e-6, 1e6))
             if leaf in AMPLITUDES:
                 hyperparameter = variances(np.ones(len(initial)))
@@ -121,6 +144,8 @@ class Foreign(Kernel):
                 )
         if constraint is None:
             return hyperparameter
+        if parameter.detach().any() and name.rpartition(".")[2] in ("lengthscale", "period_length"):  # it was set
+            hyperparameter = replace(hyperparameter, starts=np.vstack([initial, hyperparameter.starts]))
         # A constraint's own ends have no raw value.
         low, high = np.sort([constraint.lower_bound.max().item(), constraint.upper_bound.min().item()])
         low, high = low + 1e-9 * abs(low), high - 1e-9 * abs(high) if np.isfinite(high) else high
@@ -130,7 +155,7 @@ class Foreign(Kernel):
         )
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
-        kernel, unknowns = self.wrapped[0].to(x1.device), list(self._unknowns())
+        kernel, unknowns = self.wrapped.to(x1.device), list(self._unknowns())
 
         def one(values: Values, a: Tensor, b: Tensor) -> Tensor:
             raw = {
@@ -154,5 +179,13 @@ class Foreign(Kernel):
         return gram
 
 
-def as_kernel(kernel: gpytorch.kernels.Kernel) -> Kernel:
+def as_kernel(kernel: Kernel | gpytorch.kernels.Kernel) -> Kernel:
+    """One of ours as it is, or GPyTorch's as one of ours."""
+    if isinstance(kernel, Module):
+        starts = kernel.kernel.starts()
+        if not all(torch.allclose(value, starts[name]) for name, value in kernel.values().items()):
+            raise KernelgapError("The values on this module would be ignored. Give them to the kernel as arguments")
+        return kernel.kernel
+    if not isinstance(kernel, Kernel | gpytorch.kernels.Kernel):
+        raise KernelgapError(f"kernel must be an instance from kernelgap.kernels, not {type(kernel).__name__}")
     return kernel if isinstance(kernel, Kernel) else Foreign(kernel)

@@ -1,14 +1,34 @@
 import math
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from kernelgap.errors import SettingError
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values
 from kernelgap.kernels import matern_table
+from kernelgap.kernels.forms import Form
 from kernelgap.kernels.stationary import Stationary, decay
 from kernelgap.observations import Scales
 
-STATE_SIZES = {0.5: 1, 1.5: 2, 2.5: 3}
+ORDERS = {0.5: 1, 1.5: 2, 2.5: 3}
+POLYNOMIALS = {1: [1.0], 2: [1.0, 1.0], 3: [1.0, 1.0, 2 / 3]}  # of z, with the power k counted in z^k / k!
+
+
+def half_integer_form(order: int, lengthscale: Tensor, variance: Tensor) -> Form:
+    """The transition is one Jordan block: exp(-z) z^k / k! on its k-th diagonal."""
+    rows, columns = np.triu_indices(order)
+
+    def transition(steps: Tensor) -> Tensor:
+        z = (math.sqrt(2 * order - 1) / lengthscale) * steps
+        diagonals = [decay(-z)]
+        for power in range(1, order):
+            diagonals.append(diagonals[-1] * z if power == 1 else diagonals[-1] * z / power)
+        return torch.stack([diagonals[k] for k in columns - rows], -2)
+
+    return Form(
+        np.eye(order)[0], variance * variance.new_tensor(POLYNOMIALS[order]), np.stack([rows, columns]), transition
+    )
 
 
 def closed_form(r: Tensor, size: int) -> Tensor:
@@ -24,6 +44,14 @@ class Matern(Stationary):
 
     The smoothness nu is a continuous, differentiable hyperparameter. Held at 1/2, 3/2 or 5/2,
     it gives the closed forms, and in one dimension the state-space solver.
+
+    Args:
+        nu: From 0.1 (rough) to 50 (nearly RBF).
+        lengthscale: In units of x: one number, or one for each input.
+        variance: In squared units of y.
+
+    >>> float(Matern(nu=0.5, lengthscale=2.0, variance=1.0)(torch.tensor([0.0, 1.0]))[0, 1].round(decimals=4))
+    0.6065
     """
 
     def __init__(self, nu: Setting = None, lengthscale: Setting = None, variance: Setting = None) -> None:
@@ -36,12 +64,22 @@ class Matern(Stationary):
             )
 
     @property
-    def state_size(self) -> int | None:
-        return STATE_SIZES.get(self.own["nu"].starts.item()) if self.own["nu"].held else None
+    def order(self) -> int | None:
+        """nu + 1/2, where it is held at a value with a closed form."""
+        return ORDERS.get(self.own["nu"].starts.item()) if self.own["nu"].held else None
+
+    @property
+    def name(self) -> str:
+        return f"matern{2 * self.order - 1}2" if self.order and type(self) is Matern else super().name
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         nu = Hyperparameter.scale(1.0, (1.5, 2.5, 0.5), (0.35, 2.5), (0.1, 50), spread=0.8)
         return super().declare(scales) | {"nu": nu}
 
     def profile(self, r: Tensor, values: Values) -> Tensor:
-        return closed_form(r, self.state_size) if self.state_size else matern_table.correlation(r, values["nu"])
+        return closed_form(r, self.order) if self.order else matern_table.correlation(r, values["nu"])
+
+    def form(self, values: Values) -> Form | None:
+        if self.order is None or len(self.inputs) > 1:
+            return None
+        return half_integer_form(self.order, values["lengthscale"], values["variance"])

@@ -21,7 +21,16 @@ def shapes(scales: Scales) -> Hyperparameter:
 
 
 class Periodic(Kernel):
-    """k = variance * exp(-2 sum over inputs of sin^2(pi (x - x') / period) / lengthscale^2)."""
+    """k = variance * exp(-2 sum over inputs of sin^2(pi (x - x') / period) / lengthscale^2).
+
+    Args:
+        period: In units of x; days for dates.
+        lengthscale: Within a period, without a unit. Small values allow many harmonics.
+        variance: In squared units of y.
+
+    >>> float(Periodic(period=7.0, lengthscale=1.0, variance=1.0)(torch.tensor([0.0, 7.0]))[0, 1])
+    1.0
+    """
 
     stationary = True
 

@@ -8,7 +8,16 @@ from kernelgap.kernels.stationary import Stationary, distance
 
 
 class PiecewisePolynomial(Kernel):
-    """The compactly supported kernels of Rasmussen and Williams, equation 4.21."""
+    """The compactly supported kernels of Rasmussen and Williams, equation 4.21.
+
+    Args:
+        q: The degree, 1 or 2.
+        lengthscale: In units of x: one number, or one for each input.
+        variance: In squared units of y.
+
+    >>> float(PiecewisePolynomial(1, lengthscale=2.0, variance=1.0)(torch.tensor([0.0, 1.0]))[0, 1])
+    0.3125
+    """
 
     stationary = True
     declare = Stationary.declare
@@ -16,6 +25,10 @@ class PiecewisePolynomial(Kernel):
     def __init__(self, q: Literal[1, 2] = 1, lengthscale: Setting = None, variance: Setting = None) -> None:
         super().__init__(lengthscale=lengthscale, variance=variance)
         self.q = q
+
+    @property
+    def name(self) -> str:
+        return f"piecewise{self.q}"
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         scaled, j = distance(x1, x2), x1.shape[-1] // 2 + self.q + 1

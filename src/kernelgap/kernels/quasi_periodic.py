@@ -13,7 +13,17 @@ def drifting_season(lags: Tensor, period: Tensor, shape: Tensor, lengthscale: Te
 
 
 class QuasiPeriodic(Kernel):
-    """A periodic kernel, whose own lengthscale is `shape`, times an RBF: a cycle that drifts over `lengthscale`."""
+    """A periodic kernel, whose own lengthscale is `shape`, times an RBF: a cycle that drifts over `lengthscale`.
+
+    Args:
+        period: In units of x; days for dates.
+        shape: The lengthscale within a period, without a unit.
+        lengthscale: How long the cycle keeps its form, in units of x.
+        variance: In squared units of y.
+
+    >>> QuasiPeriodic(period=11)
+    QuasiPeriodic(period=11)
+    """
 
     stationary = True
 

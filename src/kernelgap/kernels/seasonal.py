@@ -11,7 +11,21 @@ from kernelgap.observations import Scales
 
 
 class Seasonal(Kernel):
-    """An RBF trend, plus a drifting season, plus a Matérn-3/2 for what they leave."""
+    """An RBF trend, plus a drifting season, plus a Matérn-3/2 for what they leave.
+
+    Args:
+        period: In units of x; days for dates.
+        shape: The lengthscale within a period, without a unit.
+        season_lengthscale: How long the season keeps its form.
+        season_variance: In squared units of y.
+        trend_lengthscale: In units of x.
+        trend_variance: In squared units of y.
+        lengthscale: Of the Matérn term.
+        variance: Of the Matérn term.
+
+    >>> Seasonal(period=365.25)
+    Seasonal(period=365.25)
+    """
 
     stationary = True
 

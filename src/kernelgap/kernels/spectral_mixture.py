@@ -19,6 +19,15 @@ class SpectralMixture(Kernel):
     """k = sum over q of weight_q prod over d of exp(-2 (pi width_qd lag_d)^2) cos(2 pi frequency_qd lag_d).
 
     Due to Wilson and Adams. Frequencies and widths are in cycles per unit of x, listed component by component.
+
+    Args:
+        components: Their number.
+        weight: Each one's variance.
+        frequency: Each one's centre.
+        width: Each one's standard deviation.
+
+    >>> SpectralMixture(2, frequency=[0.2, 0.9])
+    SpectralMixture(components=2, frequency=[0.2, 0.9])
     """
 
     stationary = True

@@ -39,7 +39,19 @@ def decay(exponent: Tensor) -> Tensor:
 
 
 class Stationary(Kernel):
-    """k = variance * profile(r). A subclass writes `profile` and nothing else."""
+    """k = variance * profile(r). A subclass writes `profile` and nothing else.
+
+    Args:
+        lengthscale: In units of x: one number, or one for each input.
+        variance: In squared units of y.
+        **settings: For further hyperparameters, which `declare` adds.
+
+    >>> class Cauchy(Stationary):
+    ...     def profile(self, r, values):
+    ...         return 1 / (1 + r**2)
+    >>> float(Cauchy(lengthscale=1.0, variance=1.0)(torch.tensor([0.0, 1.0]))[0, 1])
+    0.5
+    """
 
     stationary = True
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from kernelgap.errors import KernelgapError, SettingError
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values
-from kernelgap.kernels import FeatureKernel, Gram, Kernel
+from kernelgap.kernels import FeatureKernel, Kernel
+from kernelgap.kernels.base import Gram
 from kernelgap.models.gp import GP, refuse_latent
 from kernelgap.observations import Scales
 from kernelgap.solvers.gram import cross
@@ -21,7 +22,17 @@ TAU_STARTS = (0.0, -1.0, -2.0, 0.5, -0.5, -1.5, 1.0, -3.0)  # the likelihood has
 
 @dataclass(frozen=True)
 class DCT(GP):
-    """A base GP on a grid, with cosine j of its DCT-II multiplied by j^-tau: the Gram matrix is A K A'."""
+    """A base GP on a grid, with cosine j of its DCT-II multiplied by j^-tau: the Gram matrix is A K A'.
+
+    Args:
+        tau: Above 0 is smoother.
+        nodes: Of the grid. None is 200 to 300, by the number of rows.
+        horizon: How far the grid reaches past the data, in units of x. None is one training span.
+        snap: Whether inputs move to the nearest node, as in the paper. The other arguments are those of `GP`.
+
+    >>> kg.fit(data, RBF(), DCT(tau=-1.0, nodes=40, df=5.0)).hyperparameters["tau"]
+    -1.0
+    """
 
     tau: Setting = None
     nodes: int | None = None

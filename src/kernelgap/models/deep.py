@@ -8,14 +8,23 @@ from torch import Tensor
 
 from kernelgap.errors import SettingError
 from kernelgap.hyperparameters import Hyperparameter, Values
-from kernelgap.kernels import Gram, Kernel
+from kernelgap.kernels import Kernel
+from kernelgap.kernels.base import Gram
 from kernelgap.models.gp import GP, refuse_latent
 from kernelgap.observations import Array, Scales
 
 
 @dataclass(frozen=True)
 class Deep(GP):
-    """The kernel acts on the outputs of a ReLU network, whose weights are trained with its hyperparameters."""
+    """The kernel acts on the outputs of a ReLU network, whose weights are trained with its hyperparameters.
+
+    Args:
+        widths: Of the hidden layers.
+        outputs: Their number. The other arguments are those of `GP`.
+
+    >>> "lengthscale.1" in kg.fit(data, RBF(), Deep(widths=(4,)), Optimize(iterations=5)).hyperparameters
+    True
+    """
 
     widths: tuple[int, ...] = (200,)
     outputs: int = 2
@@ -27,10 +36,10 @@ class Deep(GP):
 
     def transform(self, kernel: Kernel, seed: int) -> Kernel:
         refuse_latent(kernel, "deep")
-        return Warped(kernel, (*self.widths, self.outputs), seed)
+        return OnNetwork(kernel, (*self.widths, self.outputs), seed)
 
 
-class Warped(Kernel):
+class OnNetwork(Kernel):
     elementwise = False  # strips would run the network again for each
     centre: Tensor
     spread: Tensor
@@ -58,7 +67,7 @@ class Warped(Kernel):
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         return {"weights": Hyperparameter.normal(self._initial_weights(scales), 0.0, np.inf, "weights")}
 
-    def scales_for_part(self, scales: Scales) -> Scales:
+    def scales_for(self, part: str, scales: Scales) -> Scales:
         weights = torch.tensor(self._initial_weights(scales))
         outputs = self.network(torch.tensor(scales.train.x), weights).numpy()
         return Scales.of(replace(scales.train, x=outputs)).with_y_std(scales.y_std)

@@ -1,34 +1,39 @@
+"""Models: what a GP is besides its kernel."""
+
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
-import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
-
 from kernelgap.errors import KernelgapError, SettingError
-from kernelgap.hyperparameters import Hyperparameter, Setting, Values
+from kernelgap.hyperparameters import Hyperparameter, Setting
 from kernelgap.kernels import Kernel
+from kernelgap.models.noise import Noise
+from kernelgap.models.tails import Tails
 from kernelgap.observations import Scales
 from kernelgap.solvers import SolverName
 
 
-def log_density(logdet: Tensor, quad: Tensor, rows: Tensor | int, df: Tensor | None) -> Tensor:
-    """Of a multivariate normal, or a Student-t with `df`, from the terms of its covariance (not its scale matrix)."""
-    if df is None:
-        return -0.5 * (logdet + quad + rows * math.log(2 * math.pi))
-    normaliser = torch.lgamma((df + rows) / 2) - torch.lgamma(df / 2) - rows / 2 * (math.pi * (df - 2)).log()
-    return normaliser - logdet / 2 - (df + rows) / 2 * (quad / (df - 2)).log1p()
-
-
 @dataclass(frozen=True)
 class GP:
-    """A Gaussian process with a constant or linear mean, observed with Gaussian noise."""
+    """The mean, noise, tails and solver that go with a kernel. Covariates that the kernel does not name join the mean.
+
+    Args:
+        mean: A number, None for a constant that is inferred, or "linear".
+        noise_std: In units of y. None infers it.
+        solver: "auto", or the name of one.
+        df: A finite number, or None to infer it, gives a Student-t process.
+        plug_in: Whether to train a GP, and put its posterior into a t distribution.
+
+    >>> sorted(kg.fit(data, RBF(), GP(mean="linear", df=5.0)).hyperparameters)
+    ['df', 'lengthscale', 'mean', 'mean_slope', 'noise_std', 'variance']
+    """
 
     mean: Setting | Literal["linear"] = None
     noise_std: Setting = None
     solver: SolverName = "auto"
+    _: KW_ONLY
+    df: Setting = math.inf
+    plug_in: bool = False
 
     def __post_init__(self) -> None:
         self.declare(Scales.unit(1), 0.0)
@@ -37,40 +42,49 @@ class GP:
         """The covariance function that this model makes of a kernel."""
         return kernel
 
+    @property
+    def noise_model(self) -> Noise:
+        return Noise(self.noise_std)
+
+    @property
+    def tails(self) -> Tails:
+        return Tails(self.df, self.plug_in)
+
     def declare(self, scales: Scales, y_mean: float) -> dict[str, Hyperparameter]:
         """A mean without bounds or a prior is left out: it is solved for, or integrated out, exactly."""
-        noise = Hyperparameter.scale(scales.y_std, (0.1, 0.3, 0.03), (0.01, 1.2), (1e-5, 10), spread=1.5)
-        if self.noise_std == 0:
-            declared = {"noise_std": replace(noise, starts=np.zeros((1, 1)), held=True, by_user=True)}
-        else:
-            declared = {"noise_std": noise.given("noise_std", self.noise_std)}
+        declared = self.noise_model.declare(scales)
         if self.mean is not None and not isinstance(self.mean, str):
             mean = replace(Hyperparameter.normal(y_mean, y_mean, 100 * scales.y_std), step=scales.y_std)
             declared["mean"] = mean.given("mean", self.mean)
-        return declared
+        return declared | self.tails.declare()
 
-    def prior_df(self, values: Values) -> Tensor | None:
-        """Degrees of freedom (B, 1) of the marginal likelihood; None for a Gaussian."""
-        return None
 
-    def predictive_tails(self, values: Values, quad: Tensor, rows: Tensor) -> tuple[Tensor | None, Tensor]:
-        """Degrees of freedom after the training rows, and the factor on the GP's covariance, each (B, T)."""
-        return None, torch.ones_like(quad)
+@dataclass(frozen=True)
+class StudentT(GP):
+    """A `GP` whose `df` is 5, because with a free variance the likelihood sends it to infinity.
+
+    >>> kg.fit(data, RBF(), StudentT()).hyperparameters["df"]
+    5.0
+    """
+
+    df: Setting = 5.0
+    plug_in: bool = False
 
 
 @dataclass(frozen=True)
 class Interpolator(GP):
-    """A GP that passes through its data: the only noise is the scatter among rows with the same input."""
+    """A `GP` that passes through its data: the only noise is the scatter among rows with the same input.
 
-    def declare(self, scales: Scales, y_mean: float) -> dict[str, Hyperparameter]:
+    >>> fitted = kg.fit(data, RandomWalk(), Interpolator())
+    >>> bool(abs(fitted.predict(table[:1])["mean"][0] - table["level"][0]) < 1e-4)
+    True
+    """
+
+    @property
+    def noise_model(self) -> Noise:
         if self.noise_std is not None:
             raise SettingError("noise_std must be null for model=interpolator; use model=gp to give it")
-        train = scales.train
-        repeats = pd.Series(train.y).groupby([train.task, *train.x.T])
-        scatter = (train.y - repeats.transform("mean")).pow(2).sum() / max(len(train) - repeats.ngroups, 1)
-        declared = super().declare(scales, y_mean)
-        noise = max(math.sqrt(scatter), 1e-4 * scales.y_std)
-        return declared | {"noise_std": replace(declared["noise_std"], starts=np.array([[noise]]), held=True)}
+        return Noise(from_repeats=True)
 
 
 def refuse_latent(kernel: Kernel, model: str) -> None:

@@ -22,7 +22,7 @@ R = TypeVar("R")
 # Seaborn's colorblind palette with a dark purple, written out because importing seaborn would add a second to
 # every run.
 PALETTE = ["#0173b2", "#de8f05", "#029e73", "#7b3f9e", "#d55e00", "#ca9161", "#cc78bc", "#949494", "#56b4e9", "#b5ad1e"]
-BLUE, ORANGE, GREEN, PURPLE, RED, BROWN = PALETTE[:6]
+BLUE, ORANGE, GREEN, PURPLE, RED = PALETTE[:5]
 INK, SHADE = "#222222", "#eeeeee"
 STYLE = {
     "figure.dpi": 110,
@@ -146,6 +146,11 @@ def encode(canvas: FigureCanvasAgg) -> bytes:
 
 @styled
 def png(figure: Figure) -> bytes:
+    """A figure as a small PNG file.
+
+    >>> png(kg.plot_posterior(kg.fit(data, RBF()), data))[1:4]
+    b'PNG'
+    """
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return encode(canvas)

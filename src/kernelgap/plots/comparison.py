@@ -9,8 +9,8 @@ from matplotlib import MatplotlibDeprecationWarning
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelgap.comparison import METRICS, Ranking
-from kernelgap.comparison.formats import loss_name
+from kernelgap.evaluation.formats import loss_name
+from kernelgap.evaluation.ranking import METRICS, Ranking
 from kernelgap.plots.canvas import BLUE, INK, PURPLE, RED, panels, styled
 
 MAX_METHODS = 40

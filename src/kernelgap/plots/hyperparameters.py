@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from kernelgap.methods import Fitted
 from kernelgap.plots.canvas import (
     BLUE,
     GREEN,
@@ -19,7 +20,6 @@ from kernelgap.plots.canvas import (
     styled,
     titled,
 )
-from kernelgap.posterior import Posterior
 
 CURVES = {"nlml_train": PURPLE, "nlml_{}": GREEN, "diag_nlml_{}": ORANGE, "rmse_{}": BLUE}
 MAX_HISTOGRAMS = 24
@@ -27,7 +27,11 @@ MAX_HISTOGRAMS = 24
 
 @styled
 def plot_lengthscale_curve(curve: pd.DataFrame, title: str = "", axes: Axes | None = None) -> Figure:
-    """The paper's Figure 3. The metrics differ in unit and range, so each is drawn as its excess over its best."""
+    """The paper's Figure 3. The metrics differ in unit and range, so each is drawn as its excess over its best.
+
+    >>> len(plot_lengthscale_curve(kg.fit(data, RBF(), inference=Lengthscale(points=5)).curve).axes[0].lines)
+    4
+    """
     axes = axes or single()
     name = next(each for each in curve if each.startswith("lengthscale"))
     lengthscale = curve[name].to_numpy()
@@ -45,13 +49,13 @@ def plot_lengthscale_curve(curve: pd.DataFrame, title: str = "", axes: Axes | No
 
 
 @styled
-def plot_hyperparameters(posterior: Posterior, title: str = "") -> Figure | None:
-    """A histogram of each sampled hyperparameter, with its median. None if none was sampled."""
-    if len(posterior) == 1 or posterior.process.latent:
-        return None
-    samples = [(name, each) for name, each in posterior.samples(held=False).items() if np.ptp(each) > 0][
-        :MAX_HISTOGRAMS
-    ]
+def plot_hyperparameters(fitted: Fitted, title: str = "") -> Figure | None:
+    """A histogram of each sampled hyperparameter, with its median. None if none was sampled.
+
+    >>> len(plot_hyperparameters(kg.fit(data, RBF(), inference=Bayes(samples=20))).axes)
+    4
+    """
+    samples = [(name, each) for name, each in fitted.samples().items() if np.ptp(each) > 0][:MAX_HISTOGRAMS]
     if not samples:
         return None
     figure, each = panels(len(samples), 4, 2.4, 2, tidy=False)  # margins would double a small run's time

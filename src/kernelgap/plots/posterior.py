@@ -1,12 +1,16 @@
 """The data with the posterior through it."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset, as_dates
-from kernelgap.metrics import true_posterior
-from kernelgap.observations import Array
+from kernelgap.data.columns import as_dates
+from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset
+from kernelgap.evaluation.predictions import predictions
+from kernelgap.evaluation.scores import true_fit
+from kernelgap.methods import Fitted
+from kernelgap.observations import Array, Observations
 from kernelgap.plots.canvas import (
     BLUE,
     GREEN,
@@ -22,7 +26,6 @@ from kernelgap.plots.canvas import (
     styled,
     titled,
 )
-from kernelgap.posterior import Posterior
 
 GRID_POINTS = (200, 1500)
 MAX_MARKERS = 4000
@@ -47,21 +50,30 @@ def _gaps(x: Array, split: Array) -> list[tuple[float, float]]:
     return [(edges[at], edges[at + 1]) for at in holding] if len(holding) <= MAX_SHADED_RUNS else []
 
 
+def _curve(fitted: Fitted, data: Dataset, own: Array, table: pd.DataFrame | None) -> tuple[Array, pd.DataFrame]:
+    """Inputs in order, and the predictions at them: on a fine grid where the method allows, else at the rows."""
+    rows = data.rows[own]
+    if fitted.continuous and not data.columns.covariates:
+        grid = np.linspace(rows.x.min(), rows.x.max(), np.clip(4 * np.sum(data.split[own] == TRAIN), *GRID_POINTS))
+        return grid, fitted.results(Observations.of(grid, None, np.median(rows.y_err), rows.task[0]))
+    own = own[np.argsort(rows.x[:, 0], kind="stable")]
+    return data.rows.x[own, 0], predictions(fitted, data, own) if table is None else table.loc[own]
+
+
 @styled
-def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, truth: bool = True) -> None:
+def draw_series(
+    axes: Axes, fitted: Fitted, data: Dataset, task: int = 0, truth: bool = True, table: pd.DataFrame | None = None
+) -> None:
     """The band is for new observations, so about 95% of held-out points should lie in it."""
     own = np.flatnonzero(data.rows.task == task)
-    x, y, y_err, split = data.rows.x[own, 0], data.rows.y[own], data.rows.y_err[own], data.split[own]
+    x, y, split = data.rows.x[own, 0], data.rows.y[own], data.split[own]
     shown = as_dates if data.columns.dates[0] else np.asarray
-    grid = np.linspace(x.min(), x.max(), np.clip(4 * np.sum(split == TRAIN), *GRID_POINTS))
-    noise = np.median(y_err)
-    one = posterior if len(data.columns.tasks) == 1 else posterior.only([task])
-    fitted = one.predict(grid, y_err=noise)
+    grid, curve = _curve(fitted, data, own, table)
     for index, ends in enumerate(_gaps(x, split)):
         axes.axvspan(*shown(np.array(ends)), color=SHADE, linewidth=0, zorder=0, label="_" if index else "gap")
     axes.plot(
         shown(grid),
-        fitted["mean"].to_numpy(),
+        curve["mean"].to_numpy(),
         color=PURPLE,
         linewidth=1.6 if len(own) < 500 else 1.0,
         zorder=4,
@@ -69,15 +81,15 @@ def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, 
     )
     axes.fill_between(
         shown(grid),
-        fitted["lower"].to_numpy(),
-        fitted["upper"].to_numpy(),
+        curve["lower"].to_numpy(),
+        curve["upper"].to_numpy(),
         color=PURPLE,
         alpha=0.2,
         linewidth=0,
         label="95% band",
     )
-    if truth and (known := true_posterior(data)) is not None:
-        exact = known.predict(grid, y_err=noise)
+    if truth and (known := true_fit(data)) is not None:
+        exact = known.predict(grid)
         axes.plot(grid, exact["mean"].to_numpy(), color=BLUE, linewidth=1.4, zorder=3, label="true model")
         axes.plot(grid, exact[["lower", "upper"]].to_numpy(), color=BLUE, linewidth=0.7, linestyle=":", zorder=3)
     size = np.clip(60 / len(own) ** 0.5, 1.3, 3.5)
@@ -96,20 +108,20 @@ def draw_series(axes: Axes, posterior: Posterior, data: Dataset, task: int = 0, 
     axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y, xlim=shown(rounded_out(x.min(), x.max())))
 
 
-def _draw_parity(axes: Axes, posterior: Posterior, data: Dataset) -> None:
+def _draw_parity(axes: Axes, fitted: Fitted, data: Dataset, table: pd.DataFrame | None) -> None:
     """With several inputs there is no curve to draw: predictions against observations instead."""
     axes.axline((data.rows.y.mean(),) * 2, slope=1, color=INK, linewidth=0.8)
     for code, (label, colour, marker) in reversed(MARKERS.items()):
-        if len(rows := data.rows[_thinned(np.flatnonzero(data.split == code), data.rows.x[:, 0], data.rows.y)]):
-            fitted = posterior.predict(rows.x, rows.task, rows.y_err)
+        if len(which := _thinned(np.flatnonzero(data.split == code), data.rows.x[:, 0], data.rows.y)):
+            rows = predictions(fitted, data, which) if table is None else table.loc[which]
             if code != TRAIN:
-                axes.vlines(rows.y, fitted["lower"], fitted["upper"], color=colour, alpha=0.3, linewidth=0.8)
-            axes.plot(rows.y, fitted["mean"], marker, color=colour, markersize=3, markeredgewidth=0, label=label)
+                axes.vlines(rows["y"], rows["lower"], rows["upper"], color=colour, alpha=0.3, linewidth=0.8)
+            axes.plot(rows["y"], rows["mean"], marker, color=colour, markersize=3, markeredgewidth=0, label=label)
     axes.set(xlabel=f"observed {data.columns.y}", ylabel="posterior mean, 95% interval")
 
 
 def one_panel(data: Dataset) -> bool:
-    return len(data.columns.tasks) == 1 or len(data.columns.x) > 1
+    return len(data.columns.tasks) == 1 or not data.columns.is_series
 
 
 def sample_of_tasks(data: Dataset) -> list[int]:
@@ -117,17 +129,32 @@ def sample_of_tasks(data: Dataset) -> list[int]:
 
 
 @styled
-def plot_posterior(posterior: Posterior, data: Dataset, title: str = "", axes: Axes | None = None) -> Figure:
-    """Training, ID and OOD points, the gap, the mean and its 95% band, and the true model where it is known."""
+def plot_posterior(
+    fitted: Fitted, data: Dataset, title: str = "", axes: Axes | None = None, table: pd.DataFrame | None = None
+) -> Figure:
+    """Training, ID and OOD points, the gap, the mean and its 95% band, and the true model where it is known.
+
+    Args:
+        fitted: What `fit` gave.
+        data: What it was fitted to.
+        title: Above the figure.
+        axes: To draw on, in place of a new figure.
+        table: The predictions at the data's rows, where they are at hand.
+
+    >>> kg.plot_posterior(kg.fit(data, RBF()), data).savefig("posterior.png")
+    """
     if not one_panel(data):
         tasks = sample_of_tasks(data)
         figure, each = panels(len(tasks), 2, 5, 2.4)
         for task, panel in zip(tasks, each, strict=True):
-            draw_series(panel, posterior, data, task)
+            draw_series(panel, fitted, data, task, table=table)
             panel.set_title(data.columns.tasks[task])
         legible(figure.legend(*each[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
         return titled(each[0], title)
     axes = axes or single()
-    (draw_series if len(data.columns.x) == 1 else _draw_parity)(axes, posterior, data)
+    if data.columns.is_series:
+        draw_series(axes, fitted, data, table=table)
+    else:
+        _draw_parity(axes, fitted, data, table)
     legend_above(axes)
     return titled(axes, title)

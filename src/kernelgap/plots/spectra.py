@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kernelgap.data import Dataset
-from kernelgap.observations import Array
+from kernelgap.methods import Fitted
+from kernelgap.models.distributions import TAIL
+from kernelgap.observations import Array, Scales
 from kernelgap.plots.canvas import BLUE, PURPLE, log_scale, panels, styled
 from kernelgap.plots.posterior import sample_of_tasks
-from kernelgap.posterior import Posterior
-from kernelgap.predictive import TAIL
 from kernelgap.spectra import SLOPE_INDICES, Spectra, decay_rate, posterior_spectra
 
 DECADES_SHOWN = 8
@@ -38,15 +38,19 @@ def _density_axes(axes: Axes, density: Array, unit: str) -> None:
 
 
 @styled
-def plot_spectrum(posterior: Posterior, data: Dataset, title: str = "") -> Figure | None:
-    """The posterior over spectra and over kernels, for a few tasks or inputs. None unless the kernel is spectral."""
+def plot_spectrum(fitted: Fitted, data: Dataset, title: str = "") -> Figure | None:
+    """The posterior over spectra and over kernels, for a few tasks or inputs. None unless the kernel is spectral.
+
+    >>> len(plot_spectrum(kg.fit(data, SpectralMixture(1)), data).axes)
+    2
+    """
     columns = data.columns
     shown = [(task, dim) for task in sample_of_tasks(data) for dim in range(len(columns.x))][:MAX_ROWS]
-    if posterior_spectra(posterior) is None:
+    if posterior_spectra(fitted) is None:
         return None
     figure, each = panels(2 * len(shown), 2, 5, 3 if len(shown) == 1 else 2.2)
     for (task, dim), left, right in zip(shown, each[::2], each[1::2], strict=True):
-        spectra = posterior_spectra(posterior, task, dim)
+        spectra = posterior_spectra(fitted, task, dim)
         assert spectra is not None
         _band(left, spectra.frequency, spectra.density)
         _band(right, spectra.lag, spectra.covariance)
@@ -55,11 +59,10 @@ def plot_spectrum(posterior: Posterior, data: Dataset, title: str = "") -> Figur
             with torch.no_grad():
                 if truth.stationary:
                     right.plot(
-                        spectra.lag, truth.at_lags(lags)(truth.current())[0], color=BLUE, linewidth=1, label="truth"
+                        spectra.lag, truth.at_lags(lags)(truth.starts())[0], color=BLUE, linewidth=1, label="truth"
                     )
-                if known := Spectra.of(
-                    adapted := truth.adapted(posterior.process.scales), adapted.current(), posterior.process.scales
-                ):
+                on_data = truth.for_data(scales := Scales.of(data.train))
+                if known := Spectra.of(on_data, on_data.starts(), scales):
                     left.plot(known.frequency, known.density[0], color=BLUE, linewidth=1)
         unit = "day" if columns.dates[dim] else f"unit of {columns.x[dim]}"
         _density_axes(left, np.median(spectra.density, 0), unit)
@@ -72,7 +75,12 @@ def plot_spectrum(posterior: Posterior, data: Dataset, title: str = "") -> Figur
 
 @styled
 def plot_draws(spectra: Spectra, x: Array, functions: Array, title: str = "") -> Figure:
-    """Draws of spectra, of their kernels, and of functions, one colour a draw."""
+    """Draws of spectra, of their kernels, and of functions, one colour a draw.
+
+    >>> spectra, functions = prior_draws(FKL(), x := np.arange(30.0), count=2)
+    >>> len(plot_draws(spectra, x, functions).axes)
+    3
+    """
     figure, (left, middle, right) = panels(3, 3, 3.6, 2.6)
     left.plot(spectra.frequency, spectra.density.T, linewidth=0.9)
     _density_axes(left, spectra.density, "unit of x")
@@ -86,7 +94,11 @@ def plot_draws(spectra: Spectra, x: Array, functions: Array, title: str = "") ->
 
 @styled
 def plot_eigenspectra(spectra: Mapping[str, Array], title: str = "") -> Figure:
-    """Each spectrum relative to its largest eigenvalue, with its decay rate in the legend."""
+    """Each spectrum relative to its largest eigenvalue, with its decay rate in the legend.
+
+    >>> len(plot_eigenspectra({"rough": eigenspectrum(Matern(nu=0.5), x=np.arange(20.0))}).axes[0].lines)
+    1
+    """
     figure, (axes,) = panels(1, 1, 8, 3.6)
     log_scale(axes, "xy")
     for name, eigenvalues in spectra.items():

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Columns
+from kernelgap.data.query import Query
 from kernelgap.data.sheet import MAX_ROWS
 from kernelgap.data.steps import Step
 from kernelgap.data.writing import beside
 from kernelgap.errors import KernelgapError
+from kernelgap.methods import Fitted
 from kernelgap.observations import Array, Observations
-from kernelgap.posterior import Posterior
-from kernelgap.serving.predicting import Answer, notes_on, results
-from kernelgap.serving.query import Query
+from kernelgap.serving.predicting import Answer, Request, notes_on, results
 
 
 def _series(rows: Observations) -> dict[int, Array]:
@@ -27,7 +27,7 @@ def _count_absent(rows: Observations, step: Step) -> int:
 
 def _note_on_absent(rows: Observations, columns: Columns) -> tuple[str, ...]:
     series = list(_series(rows).values())
-    step = Step.usual(series, columns.dates[0]) if series and len(columns.x) == 1 else None
+    step = Step.usual(series, columns.dates[0]) if series and columns.is_series else None
     if step is None or not (count := _count_absent(rows, step)):
         return ()
     every = step.text(columns.dates[0])
@@ -40,9 +40,10 @@ def _completed(query: Query, rows: Observations, columns: Columns, step: Step) -
         raise KernelgapError(f"--every would add {count:,} rows, which is past the limit of {MAX_ROWS:,}")
     unknown, table = np.nan if columns.y_err else 0.0, query.table
     for task, x in _series(rows).items():
-        rows += Observations.of(step.absent(x), None, unknown, task)
+        absent = step.absent(x)
+        rows += Observations.of(absent, None, unknown, task, np.full((len(absent), rows.z.shape[1]), np.nan))
     record = table.sheet.frame.reset_index(drop=True).convert_dtypes().reindex(range(len(rows)))
-    added, written = np.arange(len(rows)) >= len(query.rows), columns.inputs(rows)
+    added, written = np.arange(len(rows)) >= len(query.rows), query.columns.inputs(rows)
     x = written[columns.x[0]]
     record.isetitem(table.place(query.inputs[0]), x if columns.dates[0] else x.round(12).convert_dtypes())
     if columns.task:
@@ -52,30 +53,36 @@ def _completed(query: Query, rows: Observations, columns: Columns, step: Step) -
     return rows[order], record.iloc[order]
 
 
-def filled(
-    posterior: Posterior, columns: Columns, query: Query, samples: int = 0, seed: int = 0, every: str | None = None
-) -> Answer:
+def filled(fitted: Fitted, query: Query, request: Request = Request(), every: str | None = None) -> Answer:
     """The whole record, with each missing target filled and flagged. `every` adds the rows that it lacks.
 
     Every value in the record informs the fill, whether or not the model was fitted to it.
+
+    >>> query = Query.of(Sheet.of(table.drop(30)), data.training, Spelling())
+    >>> int(pd.concat(filled(kg.fit(data, RBF()), query, every="1").blocks)["filled"].sum())
+    1
     """
-    table, target = query.table, query.table.place(columns.y)
-    y, codes = table.without_codes(target, table.numbers(target), measured=True)
-    rows, record, notes = replace(query.rows, y=y), table.sheet.frame, (*query.notes, *codes)
+    columns, table = fitted.columns, query.table
+    target, known_codes = table.place(columns.y), columns.codes.get(columns.y, ())
+    y, codes = table.without_codes(target, table.numbers(target), known_codes, fitted.training.rows.y, target=True)
+    rows, record, notes = (
+        replace(query.rows, y=y),
+        table.sheet.frame,
+        (*query.notes, *table.notes_on_codes(target, codes)),
+    )
     if every is None:
         notes += _note_on_absent(rows, columns)
-    elif len(columns.x) == 1:
+    elif columns.is_series:
         rows, record = _completed(query, rows, columns, Step.parse(every, columns.dates[0]))
         notes += (f"{len(rows) - len(query.rows):,} absent rows were added",)
     else:
-        raise KernelgapError(f"--every needs a model with one input, and this one has {len(columns.x)}")
-    placed, missing = ~np.isnan(rows.x).any(1), np.isnan(rows.y)
+        raise KernelgapError(f"--every needs a model with one input, and this one has {', '.join(columns.x)}")
+    placed, missing = rows.complete, np.isnan(rows.y)
     wanted = placed & missing
     if wanted.any() and (known := placed & ~missing).any():
-        posterior = posterior.given(posterior.with_y_err(rows[known]))
-    # Added rows have no parts of a joined time, so then the whole stands in for them.
-    hidden = {len(table.names) - 1} if table.time and every is None else set(table.time)
-    shown = [place for place in range(len(table.names)) if place not in hidden]
+        fitted = fitted.condition(fitted.with_y_err(rows[known]))
+    # Added rows have no parts of a joined time, so then the whole is written too.
+    shown = slice(-1) if table.time and every is None else slice(None)
 
     def block_of(block: slice, predictions: pd.DataFrame) -> pd.DataFrame:
         cells = record.iloc[block].copy()
@@ -83,5 +90,5 @@ def filled(
         predictions.insert(0, "filled", wanted[block])
         return beside(cells.iloc[:, shown], predictions)
 
-    blocks = (block_of(*each) for each in results(posterior, rows, wanted, samples, seed))
+    blocks = (block_of(*each) for each in results(fitted, rows, wanted, request))
     return Answer(blocks, len(rows), notes + notes_on(columns, rows, wanted))

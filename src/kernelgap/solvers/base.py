@@ -2,17 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
-from kernelgap.kernels import Kernel
+from kernelgap.kernels import FeatureKernel, Kernel
+from kernelgap.kernels.base import form_of
+from kernelgap.kernels.forms import Form
+from kernelgap.observations import Array
 
 CACHE_SIZE = 2**17
 """Numbers in a temporary array that still fit in a core's cache."""
+LOADING_SECONDS = 1.3e-3
+"""Of numba, as a share for each of a fit's likelihoods."""
 
 
 class Terms(NamedTuple):
@@ -43,22 +50,61 @@ def in_blocks(moments: Conditional, rows: int) -> Conditional:
     return blocked
 
 
-class Solver(ABC):
-    """Exact linear algebra for one kernel on fixed rows, for batches (...) of hyperparameter values.
+@dataclass(frozen=True)
+class Series:
+    """What a solver is chosen by."""
 
-    x (N, D) is sorted, and the targets Y are (G, N, C), where G is 1 or the last axis of the batch.
-    Row n has noise variance `row_noise[n]` plus the square of the hyperparameter `noise_std`.
+    kernel: Kernel
+    x: Array  # (N, D), sorted
+    even_noise: bool
+    device: torch.device
+    tasks: int = 1  # that share these inputs
+
+    @property
+    def features(self) -> int:
+        return (self.kernel.feature_count or 0) if isinstance(self.kernel, FeatureKernel) else 0
+
+    @cached_property
+    def form(self) -> Form | None:
+        """At the kernel's first start."""
+        return form_of(self.kernel, self.kernel.starts()) if self.device.type == "cpu" else None
+
+
+class Solver(ABC):
+    """Linear algebra for one kernel on sorted inputs x (N, D), for batches (...) of hyperparameter values.
+
+    Each call takes the noise variances, (..., N) or (..., 1), and the targets Y, (..., N, C).
     """
 
+    name: ClassVar[str]
     pilot_rows = 500
     """A size at which trying many starts is cheap."""
 
-    def __init__(self, kernel: Kernel, x: Tensor, row_noise: Tensor, targets: Tensor) -> None:
-        self.kernel, self.x, self.row_noise, self.targets = kernel, x, row_noise, targets
+    def __init__(self, kernel: Kernel, x: Tensor) -> None:
+        self.kernel, self.x = kernel, x
 
-    @classmethod  # noqa: B027
-    def compile(cls, kernel: Kernel) -> None:
-        """Load any compiled code now, which first use would otherwise do, so that a fit can be timed without it."""
+    @staticmethod
+    @abstractmethod
+    def applies(series: Series) -> bool: ...
+
+    @staticmethod
+    @abstractmethod
+    def seconds(series: Series) -> float:
+        """Roughly, for a likelihood and its gradient on two cores."""
+
+    @staticmethod
+    @abstractmethod
+    def limit(series: Series) -> int:
+        """The most rows."""
+
+    @staticmethod
+    @abstractmethod
+    def memory(series: Series) -> int:
+        """The bytes that it needs."""
+
+    @staticmethod
+    def is_exact(series: Series) -> bool:
+        return True
 
     @property
     @abstractmethod
@@ -66,19 +112,16 @@ class Solver(ABC):
         """The numbers held for each setting, which sets how many go in a batch."""
 
     @abstractmethod
-    def terms(self, values: Values) -> Terms:
-        """Differentiable in the values."""
+    def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
+        """Differentiable in all three."""
 
     @abstractmethod
-    def conditional(self, values: Values) -> Conditional: ...
+    def conditional(self, values: Values, noise: Tensor, targets: Tensor, term: str | None = None) -> Conditional:
+        """Of the function or, for a sum, of one `term` of it."""
 
     @abstractmethod
-    def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
+    def draw(self, values: Values, noise: Tensor, count: int, rng: np.random.Generator) -> Tensor:
         """Noisy observations (N, count) from the prior, for one setting."""
-
-    def noise(self, values: Values) -> Tensor:
-        """(..., N)"""
-        return values["noise_std"].square() + self.row_noise
 
     def _normal(self, rng: np.random.Generator, *shape: int) -> Tensor:
         return torch.tensor(rng.standard_normal(shape), device=self.x.device)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
-from kernelgap.kernels import Gram
-from kernelgap.solvers.base import CACHE_SIZE, Conditional, Solver, Terms, in_blocks
+from kernelgap.kernels.base import Gram
+from kernelgap.solvers.base import CACHE_SIZE, Conditional, Series, Solver, Terms, in_blocks
 from kernelgap.solvers.gram import cross, upper_triangle
 
 
@@ -54,7 +54,29 @@ class Cholesky(torch.autograd.Function):
         return by_gram, by_gram.diagonal(dim1=-2, dim2=-1), weighted if ctx.needs_input_grad[2] else None
 
 
+def factorising_seconds(size: int) -> float:
+    return 4e-4 + 2e-8 * size**2 + 2.5e-11 * size**3
+
+
 class Dense(Solver):
+    name = "dense"
+
+    @staticmethod
+    def applies(series: Series) -> bool:
+        return True
+
+    @staticmethod
+    def seconds(series: Series) -> float:
+        return factorising_seconds(len(series.x)) + 1e-10 * len(series.x) ** 2 * series.features
+
+    @staticmethod
+    def limit(series: Series) -> int:
+        return 20_000
+
+    @staticmethod
+    def memory(series: Series) -> int:
+        return 32 * len(series.x) ** 2
+
     @property
     def footprint(self) -> int:
         return len(self.x) ** 2
@@ -63,21 +85,23 @@ class Dense(Solver):
     def gram(self) -> Gram:
         return upper_triangle(self.kernel, self.x)
 
-    def terms(self, values: Values) -> Terms:
-        return Terms(*Cholesky.apply(self.gram(values), self.noise(values), self.targets))
+    def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
+        return Terms(*Cholesky.apply(self.gram(values), noise, targets))
 
-    def conditional(self, values: Values) -> Conditional:
-        lower = factor(self.gram(values), self.noise(values))
-        white = whiten(lower, self.targets)
+    def conditional(self, values: Values, noise: Tensor, targets: Tensor, term: str | None = None) -> Conditional:
+        lower = factor(self.gram(values), noise)
+        white = whiten(lower, targets)
+        kernel = self.kernel if term is None else self.kernel.parts[term]
+        own = values if term is None else self.kernel.values_of(term, values)
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-            projected = whiten(lower, cross(self.kernel, x, self.x)(values).mT)
-            return projected.mT @ white, self.kernel.diagonal(x, values) - projected.square_().sum(-2)
+            projected = whiten(lower, cross(kernel, x, self.x)(own).mT)
+            return projected.mT @ white, kernel.diagonal(x, own) - projected.square_().sum(-2)
 
         return in_blocks(moments, max(512, CACHE_SIZE // lower[..., 0].numel()))
 
-    def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
-        gram, noise = self.gram(values).reshape(len(self.x), -1), self.noise(values).view(-1)
+    def draw(self, values: Values, noise: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+        gram, noise = self.gram(values).reshape(len(self.x), -1), noise.reshape(-1).expand(len(self.x))
         root = factor(gram, noise)
         if root.isnan().any():  # without noise, rows at one input are one variable, and their Gram matrix is singular
             spectrum, basis = torch.linalg.eigh(gram + noise.diag(), UPLO="U")

@@ -10,53 +10,77 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.kernels import FeatureKernel
-from kernelgap.solvers.base import Conditional, Solver, Terms, in_blocks
-from kernelgap.solvers.dense import Cholesky, factor, whiten
+from kernelgap.solvers.base import Conditional, Series, Solver, Terms, in_blocks
+from kernelgap.solvers.dense import Cholesky, factor, factorising_seconds, whiten
 
 ROWS_AT_ONCE = 2048
+MAX_CELLS = 3 * 10**8
 
 
 class Features(Solver):
     kernel: FeatureKernel
+    name = "features"
     pilot_rows = 10**9  # a likelihood costs the same at any size
 
-    def __init__(self, kernel: FeatureKernel, x: Tensor, row_noise: Tensor, targets: Tensor) -> None:
-        super().__init__(kernel, x, row_noise, targets)
+    def __init__(self, kernel: FeatureKernel, x: Tensor) -> None:
+        super().__init__(kernel, x)
         self.q, self.r = torch.linalg.qr(kernel.features(x))
-        self.projected = self.q.T @ targets
-        self.remainder = targets - self.q @ self.projected
-        self.remainder_squares = self.remainder.mT @ self.remainder
-        self.even_noise = bool((row_noise == row_noise[0]).all())
         self.gram = kernel.between_features(self.r, self.r)
+        self._last_split: tuple[Tensor, ...] = (x,)
+
+    @staticmethod
+    def applies(series: Series) -> bool:
+        return series.features > 0
+
+    @staticmethod
+    def seconds(series: Series) -> float:
+        count = series.features
+        return factorising_seconds(count) + 1e-10 * count**2 * (count if series.even_noise else len(series.x))
+
+    @staticmethod
+    def limit(series: Series) -> int:
+        return MAX_CELLS // series.features
+
+    @staticmethod
+    def memory(series: Series) -> int:
+        return 32 * len(series.x) * series.features
 
     @property
     def footprint(self) -> int:
-        return self.r.shape[1] ** 2 if self.even_noise else self.q.numel()
+        return self.r.shape[1] ** 2
 
-    def _reduce(self, values: Values) -> tuple[Tensor, Tensor, Tensor, Terms]:
+    def _split(self, targets: Tensor) -> tuple[Tensor, ...]:
+        """The projections, the remainder and its squares. A fit asks again and again with the same targets."""
+        if targets is not self._last_split[0]:
+            projected = self.q.T @ targets
+            remainder = targets - self.q @ projected
+            self._last_split = targets, projected, remainder, remainder.mT @ remainder
+        return self._last_split[1:]
+
+    def _reduce(self, values: Values, noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Terms]:
         """The Gram matrix, noise and targets of the F projections, and the terms of the remainder."""
-        if self.even_noise:
-            noise = values["noise_std"].square() + self.row_noise[0]
-            rest = Terms((len(self.x) - len(self.r)) * noise[..., 0].log(), self.remainder_squares / noise[..., None])
-            return self.gram(values), noise, self.projected, rest
-        noise = self.noise(values)[..., None]
+        projected, remainder, squares = self._split(targets)
+        if noise.shape[-1] == 1:
+            rest = Terms((len(self.x) - len(self.r)) * noise[..., 0].log(), squares / noise[..., None])
+            return self.gram(values), noise, projected, rest
+        noise = noise[..., None]
         root = torch.linalg.cholesky_ex(self.q.T @ (self.q / noise))[0]
         covariance = torch.cholesky_inverse(root)
-        overlap = self.q.T @ (self.remainder / noise)
+        overlap = self.q.T @ (remainder / noise)
         shift = covariance @ overlap
         rest = Terms(
             noise.log().sum((-2, -1)) + 2 * root.diagonal(dim1=-2, dim2=-1).log().sum(-1),
-            self.remainder.mT @ (self.remainder / noise) - overlap.mT @ shift,
+            remainder.mT @ (remainder / noise) - overlap.mT @ shift,
         )
-        return self.gram(values) + covariance, noise.new_zeros(1), self.projected + shift, rest
+        return self.gram(values) + covariance, noise.new_zeros(1), projected + shift, rest
 
-    def terms(self, values: Values) -> Terms:
-        *reduced, rest = self._reduce(values)
+    def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
+        *reduced, rest = self._reduce(values, noise, targets)
         logdet, quad = Cholesky.apply(*reduced)
         return Terms(logdet + rest.logdet, quad + rest.quad)
 
-    def conditional(self, values: Values) -> Conditional:
-        gram, noise, targets, _ = self._reduce(values)
+    def conditional(self, values: Values, noise: Tensor, targets: Tensor, term: str | None = None) -> Conditional:
+        gram, noise, targets, _ = self._reduce(values, noise, targets)
         lower = factor(gram, noise)
         white = whiten(lower, targets)
         identity = torch.eye(self.r.shape[1], dtype=self.r.dtype, device=self.r.device)
@@ -70,7 +94,7 @@ class Features(Solver):
 
         return in_blocks(moments, ROWS_AT_ONCE)
 
-    def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
+    def draw(self, values: Values, noise: Tensor, count: int, rng: np.random.Generator) -> Tensor:
         spectrum, basis = torch.linalg.eigh(self.gram(values).reshape(len(self.r), -1))
         signal = self.q @ ((basis * spectrum.clamp_min(0).sqrt()) @ self._normal(rng, len(self.r), count))
-        return signal + self.noise(values).view(-1, 1).sqrt() * self._normal(rng, len(self.x), count)
+        return signal + noise.reshape(-1, 1).sqrt() * self._normal(rng, len(self.x), count)

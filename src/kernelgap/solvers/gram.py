@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
-from kernelgap.kernels import Gram, Kernel
+from kernelgap.kernels import Kernel
+from kernelgap.kernels.base import Gram
 from kernelgap.observations import lattice
 from kernelgap.solvers.base import CACHE_SIZE
 

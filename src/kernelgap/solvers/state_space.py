@@ -1,7 +1,7 @@
-"""Matérn-1/2, 3/2 and 5/2 in one dimension, exactly, in O(N)."""
+"""Kernels with a state-space form along the first input, in time and memory that are linear in the rows."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,11 +11,16 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.kernels import Kernel
+from kernelgap.kernels.base import form_of
+from kernelgap.kernels.forms import Form
 from kernelgap.observations import Array
-from kernelgap.solvers.base import Conditional, Solver, Terms
+from kernelgap.solvers.base import LOADING_SECONDS, Conditional, Series, Solver, Terms
 
-STATIONARY_COVARIANCES = {1: [[1]], 2: [[1, 0], [0, 1]], 3: [[1, 0, -1 / 3], [0, 1 / 3, 0], [-1 / 3, 0, 1]]}
-COMPLEX_STEP = 1e-30
+STRETCH_NUMBERS = 2**20  # of the states that the adjoint keeps at once
+LONGEST_STRETCH = 2**15
+MOST_TABLED_STEPS = 512
+SMALL_STATE = 4
+NO_TERMS, NO_TRACE, NO_HISTORY = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 @cache
@@ -25,97 +30,225 @@ def _kalman() -> Any:
     return kalman
 
 
-@cache
-def _system(size: int) -> tuple[Any, ...]:
-    nilpotent = np.eye(size) + np.eye(size, k=1)
-    nilpotent[-1] -= [math.comb(size, k) for k in range(size)]
-    matrices = np.array([STATIONARY_COVARIANCES[size], nilpotent, nilpotent @ nilpotent / 2], dtype=float)
-    return tuple(tuple(map(tuple, matrix)) for matrix in matrices.tolist())
+def _flat(tensor: Tensor, batch: tuple[int, ...], dims: int) -> Array:
+    """With one leading axis for the whole batch. Nothing is copied along an axis that is broadcast."""
+    own = tensor.shape[tensor.ndim - dims :]
+    array = tensor.detach().contiguous().numpy()
+    return (array if array.shape == (*batch, *own) else np.broadcast_to(array, (*batch, *own))).reshape(-1, *own)
+
+
+def _own(array: Array) -> Array:
+    """numba would compile again for a view that is read-only."""
+    return array if array.flags.carray else array.copy()
+
+
+class Line:
+    """Sorted inputs, cut into stretches short enough that a stretch's transitions and states stay in cache."""
+
+    distinct: Array
+    at: Array | None
+
+    def __init__(self, x: Tensor) -> None:
+        self.x = x
+        self.steps = np.diff(x[:, 0].numpy(), prepend=x[0, 0].item())
+        # On a grid the transition is computed once for each distinct step.
+        few = len(np.unique(self.steps[: 4 * MOST_TABLED_STEPS])) <= min(MOST_TABLED_STEPS, len(x) // 2)
+        self.distinct, self.at = np.unique(self.steps, return_inverse=True) if few else (self.steps, None)
+        if len(self.distinct) > 8 * MOST_TABLED_STEPS:
+            self.at = None
+
+    def stretches(self, form: Form) -> list[slice]:
+        length = int(np.clip(STRETCH_NUMBERS // form.size**2, 64, LONGEST_STRETCH))
+        return [slice(start, start + length) for start in range(0, len(self.x), length)]
+
+    def tables(self, form: Form, stretches: list[slice]) -> Iterator[tuple[slice, Tensor, Array, Array]]:
+        """For each stretch: the transitions (..., E, U), each row's place among them, and the rows' loadings."""
+        shared = None if self.at is None else form.transition(torch.from_numpy(self.distinct))
+        for rows in stretches:
+            loading = np.ones((1, form.size)) if form.loading is None else form.loading(self.x[rows]).numpy()
+            if shared is None or self.at is None:
+                steps = self.steps[rows]
+                yield rows, form.transition(torch.from_numpy(steps)), np.arange(len(steps)), _own(loading)
+            else:
+                yield rows, shared, self.at[rows], _own(loading)
+
+
+class Filter:
+    """One form, noise and targets on one line, with their batch flattened."""
+
+    def __init__(self, line: Line, form: Form, noise: Tensor, targets: Tensor) -> None:
+        self.line, self.form, self.stretches = line, form, line.stretches(form)
+        steps = form.transition(form.v.new_zeros(1)).shape[:-2]
+        self.batch = np.broadcast_shapes(steps, form.v.shape[:-1], noise.shape[:-1], targets.shape[:-2])
+        self.v, self.noise = _flat(form.v, self.batch, 1), _flat(noise, self.batch, 1)
+        self.y = _flat(targets, self.batch, 2)
+        parts = (form.u, *np.ascontiguousarray(form.pattern))
+        self.system = tuple(tuple(each.tolist()) for each in parts) if form.size <= SMALL_STATE else parts
+        self.count, self.size, self.width = len(self.v), form.size, targets.shape[-1]
+
+    def zero_states(self) -> tuple[Array, Array]:
+        return np.zeros((self.count, self.size, self.size)), np.zeros((self.count, self.size, self.width))
+
+    def step(self, b: int, stretch: tuple[slice, Array, Array, Array], *outputs: Any) -> None:
+        rows, table, at, loading = stretch
+        noise = self.noise[b, rows] if self.noise.shape[1] > 1 else self.noise[b]
+        given = (_own(self.v[b]), _own(table[b]), at, loading, _own(noise), _own(self.y[b, rows]))
+        _kalman().forward(*self.system, *given, *outputs)
+
+    def terms(self) -> tuple[Array, list[tuple[Array, Array]]]:
+        """The log determinant and quadratic forms, flat, and the states before each stretch."""
+        terms, (explained, mean), before = np.zeros((self.count, 1 + self.width**2)), self.zero_states(), []
+        for rows, table, at, loading in self.line.tables(self.form, self.stretches):
+            before.append((explained.copy(), mean.copy()))
+            stretch = rows, _flat(table, self.batch, 2), at, loading
+            for b in range(self.count):
+                self.step(b, stretch, explained[b], mean[b], terms[b], NO_TRACE, NO_HISTORY, False)
+        return terms, before
+
+    def gradients(self, before: list[tuple[Array, Array]], by_logdet: Array, by_quad: Array) -> Array:
+        """Filter each stretch again, and send its gradient back through the form. Return those of the rows."""
+        (by_explained, by_mean), by_v = self.zero_states(), np.zeros((self.count, self.size))
+        by_rows = np.empty((self.count, len(self.line.x), 1 + self.width))
+        longest = len(self.line.x[self.stretches[0]])
+        trace = np.empty((longest, self.size + 1 + self.width))
+        history = np.empty((longest, self.size, self.size + self.width))
+        tables = self.line.tables(self.form, self.stretches[::-1])
+        for (rows, table, at, loading), (explained, mean) in zip(tables, before[::-1], strict=True):
+            flat = _flat(table, self.batch, 2)
+            by_table, kept = np.zeros(flat.shape), (trace[: len(at)], history[: len(at)])
+            for b in range(self.count):
+                self.step(b, (rows, flat, at, loading), explained[b].copy(), mean[b].copy(), NO_TERMS, *kept, False)
+                upstream = (by_logdet[b], by_quad[b], by_explained[b], by_mean[b])
+                results = (by_v[b], by_table[b], by_rows[b, rows])
+                _kalman().backward(*self.system, _own(flat[b]), at, loading, *kept, *upstream, *results)
+            self._send(table, by_table)
+        self._send(self.form.v, by_v)
+        return by_rows
+
+    def _send(self, tensor: Tensor, gradient: Array) -> None:
+        if tensor.requires_grad:
+            shaped = torch.from_numpy(gradient).view(*self.batch, *gradient.shape[1:])
+            tensor.backward(shaped.sum_to_size(tensor.shape), retain_graph=True)
+
+    def traces(self, generate: bool = False) -> Array:
+        traces = np.empty((self.count, len(self.line.x), self.size + 1 + self.width))
+        explained, mean = self.zero_states()
+        for rows, table, at, loading in self.line.tables(self.form, self.stretches):
+            stretch = rows, _flat(table, self.batch, 2), at, loading
+            for b in range(self.count):
+                self.step(b, stretch, explained[b], mean[b], NO_TERMS, traces[b, rows], NO_HISTORY, generate)
+        return traces
+
+    def smoothed(self) -> Tensor:
+        """(..., N, 1 + C), as `kalman.smooth` gives it."""
+        traces, (information, adjoint) = self.traces(), self.zero_states()
+        out = np.empty((self.count, len(self.line.x), 1 + self.width))
+        for rows, table, at, loading in self.line.tables(self.form, self.stretches[::-1]):
+            flat = _flat(table, self.batch, 2)
+            for b in range(self.count):
+                results = (information[b], adjoint[b], out[b, rows])
+                _kalman().smooth(*self.system, _own(flat[b]), at, loading, traces[b, rows], *results)
+        return torch.from_numpy(out).view(*self.batch, *out.shape[1:])
+
+
+class _Adjoint(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, solver: "StateSpace", names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.solver, ctx.names = solver, names
+        ctx.save_for_backward(noise, targets, *tensors)
+        run = Filter(solver.line, solver.form(dict(zip(names, tensors, strict=True))), noise, targets)
+        terms, ctx.before = run.terms()
+        shaped = torch.from_numpy(terms).view(*run.batch, -1)
+        return shaped[..., 0].clone(), shaped[..., 1:].unflatten(-1, (run.width, -1)).clone()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        noise, targets, *tensors = ctx.saved_tensors
+        leaves = [tensor.detach().requires_grad_(tensor.requires_grad) for tensor in tensors]
+        with torch.enable_grad():
+            run = Filter(ctx.solver.line, ctx.solver.form(dict(zip(ctx.names, leaves, strict=True))), noise, targets)
+            by_quad = _flat(grads[1] + grads[1].mT, run.batch, 2).copy()
+            by_rows = run.gradients(ctx.before, _flat(grads[0], run.batch, 0), by_quad)
+        shaped = torch.from_numpy(by_rows).view(*run.batch, *by_rows.shape[1:])
+        by_targets = shaped[..., 1:] if ctx.needs_input_grad[3] else None
+        return None, None, shaped[..., 0], by_targets, *(leaf.grad for leaf in leaves)
+
+
+def _size(series: Series) -> int:
+    return series.form.size if series.form else 0
 
 
 class StateSpace(Solver):
+    name = "state_space"
     pilot_rows = 20_000
 
-    @classmethod
-    def compile(cls, kernel: Kernel) -> None:
-        ones = torch.ones(1, 2, 2, dtype=torch.float64)
-        for kind in (float, complex):
-            cls(kernel, ones[0], ones[0, 0], ones).flat_terms(np.ones(3, kind))
+    @staticmethod
+    def applies(series: Series) -> bool:
+        return series.form is not None
 
-    @property
-    def footprint(self) -> int:
-        return len(self.x)
+    @staticmethod
+    def seconds(series: Series) -> float:
+        return 6e-4 + len(series.x) * (1e-7 + 4e-9 * _size(series) ** 2) + LOADING_SECONDS / series.tasks**2
+
+    @staticmethod
+    def limit(series: Series) -> int:
+        return 10**7
+
+    @staticmethod
+    def memory(series: Series) -> int:
+        return 8 * len(series.x) * (40 + 2 * _size(series))
+
+    @staticmethod
+    def is_exact(series: Series) -> bool:
+        return series.form is not None and series.form.exact
 
     @cached_property
-    def gaps(self) -> Array:
-        return np.diff(self.x[:, 0].numpy(), prepend=self.x[0, 0].item())
+    def footprint(self) -> int:
+        return len(self.x) * self.form(self.kernel.starts()).size
 
-    @property
-    def size(self) -> int:
-        return self.kernel.state_size or 0
+    @cached_property
+    def line(self) -> Line:
+        return Line(self.x)
 
-    def _settings(self, values: Values) -> Tensor:
-        """(..., 3): the time scale, the variance and the shared noise variance."""
-        parts = values["lengthscale"] / math.sqrt(2 * self.size - 1), values["variance"], values["noise_std"].square()
-        return torch.cat(torch.broadcast_tensors(*parts), -1)
+    def form(self, values: Values, kernel: Kernel | None = None) -> Form:
+        form = form_of(kernel or self.kernel, values)
+        assert form is not None
+        return form
 
-    def flat_terms(self, setting: Array) -> Array:
-        """The log determinant, then the quadratic forms. Analytic, so that a complex step differentiates it."""
-        rows, no_trace = (self.gaps, self.row_noise.numpy(), self.targets[0].numpy()), np.empty((0, 0), setting.dtype)
-        return _kalman().filter_(_system(self.size), setting, *rows, False, no_trace)
+    def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
+        return Terms(*_Adjoint.apply(self, list(values), noise, targets, *values.values()))
 
-    def _trace(self, setting: Array, gaps: Array, row_noise: Array, y: Array, generate: bool = False) -> Array:
-        trace = np.empty((len(y), y.shape[1] + 1 + self.size))
-        _kalman().filter_(_system(self.size), setting, gaps, row_noise, y, generate, trace)
-        return trace
+    def _states_of(self, term: str | None, values: Values) -> Tensor:
+        """Ones at the states that belong to a term of the sum."""
+        parts = self.kernel.parts.items() if term else ()
+        sizes = {name: self.form(self.kernel.values_of(name, values), part).size for name, part in parts}
+        return torch.cat([torch.full([size], float(name == term)) for name, size in sizes.items()] or [torch.ones(1)])
 
-    def terms(self, values: Values) -> Terms:
-        flat = _ComplexStep.apply(self, self._settings(values))
-        return Terms(flat[..., 0], flat[..., 1:].unflatten(-1, (self.targets.shape[-1], -1)))
+    def conditional(self, values: Values, noise: Tensor, targets: Tensor, term: str | None = None) -> Conditional:
+        whole, states = self.form(values), self._states_of(term, values)
+        noise = noise.expand(*noise.shape[:-1], len(self.x))
 
-    def conditional(self, values: Values) -> Conditional:
-        settings = self._settings(values).numpy()
+        def loading(marked: Tensor) -> Tensor:
+            return whole.loadings(marked[:, :-1]) * torch.where(marked[:, -1:] > 0, states, 1.0)
 
         def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-            inputs = torch.cat([self.x, x])[:, 0].numpy()
-            order = np.argsort(inputs, kind="stable")
-            new = np.argsort(order)[len(self.x) :]
-            gaps = np.diff(inputs[order], prepend=inputs.min())
-            row_noise = np.pad(self.row_noise.numpy(), (0, len(x)), constant_values=np.inf)[order]
-            y = np.pad(self.targets[0].numpy(), ((0, len(x)), (0, 0)))[order]
-            mean, variance = (
-                np.empty((*settings.shape[:-1], len(x), y.shape[1])),
-                np.empty((*settings.shape[:-1], len(x))),
+            """The new inputs join the line as rows that are not observed. A last column marks them."""
+            pad = torch.nn.functional.pad
+            marked = torch.cat([pad(self.x, (0, 1)), pad(x, (0, 1), value=1.0)])
+            order = torch.from_numpy(np.argsort(marked[:, 0].numpy(), kind="stable"))
+            form = whole if term is None and whole.loading is None else replace(whole, loading=loading)
+            noises, y = (
+                pad(noise, (0, len(x)), value=np.inf)[..., order],
+                pad(targets, (0, 0, 0, len(x)))[..., order, :],
             )
-            for at in np.ndindex(settings.shape[:-1]):
-                trace = self._trace(setting := settings[at], gaps, row_noise, y)
-                means, variances = _kalman().smooth(_system(self.size), gaps / setting[0], y, trace)
-                mean[at], variance[at] = means[new], setting[1] * variances[new]
-            return torch.from_numpy(mean), torch.from_numpy(variance)
+            places = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order)))[len(self.x) :]
+            out = Filter(Line(marked[order]), form, noises, y).smoothed()[..., places, :]
+            return out[..., 1:], out[..., 0]
 
         return moments
 
-    def draw(self, values: Values, count: int, rng: np.random.Generator) -> Tensor:
-        setting, normals = self._settings(values).view(3).numpy(), rng.standard_normal((len(self.x), count))
-        trace = self._trace(setting, self.gaps, self.row_noise.numpy(), normals, generate=True)
-        return torch.tensor(trace[:, :count] * math.sqrt(setting[1]))
-
-
-def _each(function: Callable[[Array], Array], settings: Array) -> Array:
-    return np.array([function(each) for each in settings.reshape(-1, 3)]).reshape(*settings.shape[:-1], -1)
-
-
-class _ComplexStep(torch.autograd.Function):
-    """f'(x) = Im f(x + ih) / h to rounding, so the filter is its own derivative and nothing is stored."""
-
-    @staticmethod
-    def forward(ctx: Any, solver: StateSpace, settings: Tensor) -> Tensor:
-        ctx.solver, ctx.settings = solver, settings.detach().numpy()
-        return torch.tensor(_each(solver.flat_terms, ctx.settings))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor]:
-        step = COMPLEX_STEP * np.where(ctx.settings > 0, ctx.settings, ctx.settings[..., 1:2])
-        stepped = ctx.settings[..., None, :] + 1j * step[..., None] * np.eye(3)
-        jacobian = _each(ctx.solver.flat_terms, stepped).imag / step[..., None]
-        return None, (torch.tensor(jacobian) @ grads[0][..., None])[..., 0]
+    def draw(self, values: Values, noise: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+        run = Filter(self.line, self.form(values), noise, self._normal(rng, len(self.x), count))
+        return torch.from_numpy(run.traces(generate=True)[0, :, -count:])

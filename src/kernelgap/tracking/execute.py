@@ -11,12 +11,12 @@ import yaml
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 from PIL import Image
 
-from kernelgap.build import Experiment
-from kernelgap.comparison import identity
 from kernelgap.errors import KernelgapError
-from kernelgap.run import Result, run
+from kernelgap.evaluation import identity
+from kernelgap.methods.building import Experiment
 from kernelgap.tracking import provenance
 from kernelgap.tracking.job import Job, Outcome, valid_key
+from kernelgap.tracking.results import Result, run
 from kernelgap.tracking.secrets import redact, redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Row, Store, explained, process_tags
 
@@ -112,7 +112,7 @@ class _Recorder:
         )
         metrics = {valid_key(key): float(value) for key, value in result.metrics.items() if math.isfinite(value)}
         metrics["seconds.total"] = time.perf_counter() - self.started
-        tags = {"kernelgap.notes": "; ".join(result.notes), "kernelgap.saw_test_data": "true" * result.saw_test_data}
+        tags = {f"kernelgap.{key}": value for key, value in (result.tags | {"notes": "; ".join(result.notes)}).items()}
         tags, now = {key: value for key, value in tags.items() if value}, int(time.time() * 1000)
         self.store.client.log_batch(
             run_id,

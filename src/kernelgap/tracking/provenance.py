@@ -13,13 +13,25 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 
-from kernelgap.build import Config, targets
-from kernelgap.comparison import identity
 from kernelgap.data import Dataset
+from kernelgap.evaluation import identity
+from kernelgap.methods.building import Config, targets
 from kernelgap.tracking.runs import FILE_TAG
 from kernelgap.tracking.secrets import redact_text
 
-LIBRARIES = ("kernelgap", "torch", "gpytorch", "numpy", "scipy", "pandas", "numba", "hydra-core", "mlflow")
+LIBRARIES = (
+    "kernelgap",
+    "torch",
+    "gpytorch",
+    "numpy",
+    "scipy",
+    "pandas",
+    "numba",
+    "scikit-learn",
+    "statsmodels",
+    "hydra-core",
+    "mlflow",
+)
 PACKAGE = Path(__file__).parents[1]
 STANDARD_LIBRARY = Path(inspect.__file__).resolve().parent
 
@@ -47,7 +59,7 @@ def user_modules(target: str) -> dict[str, Path]:
     """The module of a user's `_target_`, its packages, and the user's own modules that they import, directly or not."""
     first = getattr(resolve_name(target), "__module__", "")
     found: dict[str, Path] = {}
-    waiting = [] if first.startswith(("kernelgap.", "gpytorch.")) else [first, target.replace(":", ".")]
+    waiting = [] if first.startswith(("kernelgap.", "gpytorch.", "sklearn.")) else [first, target.replace(":", ".")]
     while waiting:
         if "." in (name := waiting.pop()):
             waiting.append(name.rpartition(".")[0])

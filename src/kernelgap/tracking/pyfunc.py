@@ -12,9 +12,9 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from packaging.requirements import Requirement
 
-from kernelgap import stored
-from kernelgap.build import targets
 from kernelgap.errors import KernelgapError
+from kernelgap.methods import Fitted, storage
+from kernelgap.methods.building import METHOD_KEYS, targets
 from kernelgap.serving import predict_frame
 from kernelgap.tracking import provenance
 from kernelgap.tracking.store import Store
@@ -22,18 +22,18 @@ from kernelgap.tracking.store import Store
 
 @dataclass(frozen=True)
 class _Served:
-    model: stored.StoredModel
+    model: Fitted
 
     def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return predict_frame(self.model.posterior, self.model.columns, pd.DataFrame(frame))
+            return predict_frame(self.model, self.model.columns, pd.DataFrame(frame))
         except KernelgapError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
 
 def _load_pyfunc(path: str) -> _Served:
     """MLflow calls this. Whoever loads a pyfunc model already runs the code that is packed with it."""
-    return _Served(stored.load(path, trust=True))
+    return _Served(storage.load(path, trust=True))
 
 
 def _own_code(config: Any, folder: Path) -> list[Path]:
@@ -49,9 +49,9 @@ def _own_code(config: Any, folder: Path) -> list[Path]:
 
 def export(store: Store, run_id: str, name: str, trust: bool) -> str:
     """Register the model, with kernelgap's code and the user's own beside it, and return its URI."""
-    with store.artifact(run_id, stored.FILE) as file, tempfile.TemporaryDirectory() as folder:
-        config = stored.load(file, trust).config
-        own = _own_code([config["kernel"], config["model"]], Path(folder, "code"))
+    with store.artifact(run_id, storage.FILE) as file, tempfile.TemporaryDirectory() as folder:
+        config = storage.load(file, trust).config or {}
+        own = _own_code([config.get(key) for key in METHOD_KEYS], Path(folder, "code"))
         needed = [each.name for each in map(Requirement, requires("kernelgap") or []) if each.marker is None]
         mlflow.pyfunc.save_model(
             str(Path(folder, "pyfunc")),

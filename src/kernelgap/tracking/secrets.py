@@ -15,7 +15,7 @@ SECRET_KEY = re.compile(rf"(?:{WORDS}|aws_?key)s?$", re.IGNORECASE)
 # low_pass=0.3 is no secret.
 SECRET_IF_TEXT = re.compile(r"(?:^|[_-])(?:pass|pw|auth|bearer|cookie)$|pwd$", re.IGNORECASE)
 SECRET_VARIABLE = re.compile(rf"(?!(?:OLD)?PWD$).*(?:{WORDS}|{SECRET_IF_TEXT.pattern}|_key$)", re.IGNORECASE)
-MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text, so it is hidden only where it stands alone
+MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text, so it is hidden only in a tag of its own
 
 
 @cache
@@ -31,8 +31,8 @@ def redact_text(text: str) -> str:
         text = re.sub(r"(https?://)[^/:@\s]+(?=@)", rf"\1{HIDDEN}", text)
     text = re.sub(r"(?i)\b(bearer\s+|authorization['\"]?[:=]\s*['\"]?(?:\w+ )?)[\w.~+/=-]+", rf"\1{HIDDEN}", text)
     text = re.sub(rf"(?i)((?:{WORDS}|\bpwd|[?&](?:sig|key))\w*=)[^&\s'\"]+", rf"\1{HIDDEN}", text)
-    for name, value in _in_environment().items():
-        if len(value) >= MIN_SECRET_LENGTH or (text == value and _is_secret(name, value)):
+    for value in _in_environment().values():
+        if len(value) >= MIN_SECRET_LENGTH:
             text = text.replace(value, HIDDEN)
     return text
 
@@ -54,7 +54,8 @@ def redact_override(override: str, config: Any) -> str:
 def redact(value: Any, key: str = "") -> Any:
     """A copy of a configuration without URLs' passwords, secret keys' values, or secret variables' values."""
     if isinstance(value, Mapping):
-        return {name: redact(each, str(name)) for name, each in value.items()}
+        short = _in_environment().values() if key == "tags" else ()
+        return {name: HIDDEN if each in short else redact(each, str(name)) for name, each in value.items()}
     if _is_secret(key, value):
         return HIDDEN
     if isinstance(value, list):

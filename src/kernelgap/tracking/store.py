@@ -139,13 +139,15 @@ class Store:
     def experiments(self) -> dict[str, str]:
         return {each.name: each.experiment_id for each in self.client.search_experiments(ViewType.ACTIVE_ONLY, 10_000)}
 
-    def find_experiment(self, name: str | None) -> tuple[str, str]:
-        """The name and ID of this experiment, or of the one that was last run."""
+    def find_experiment(self, name: str | None, sweep: str | None = None) -> tuple[str, str]:
+        """The name and ID of this experiment, or of the one that was last run, or last run by this sweep."""
         known = self.experiments()
         if name is None:
-            latest = self.client.search_runs(list(known.values()), f"tags.`{HOST_TAG}` != ''", max_results=1)
-            if not latest:
-                raise KernelgapError(f"There are no kernelgap runs in {redact_text(self.uri)}")
+            plain = re.sub(r"[^-\w]", "", sweep or "")
+            ours = f"tags.`{HOST_TAG}` != ''" if sweep is None else f"tags.`kernelgap.sweep` = '{plain}'"
+            if not (latest := self.client.search_runs(list(known.values()), ours, max_results=1)):
+                which = "kernelgap runs" if sweep is None else f"runs of sweep {sweep}"
+                raise KernelgapError(f"There are no {which} in {redact_text(self.uri)}")
             name = next(each for each in known if known[each] == latest[0].info.experiment_id)
         if name not in known:
             raise KernelgapError(f"There is no experiment {name!r}. {choices(name, known)}")

@@ -1,0 +1,49 @@
+"""All that a method may see."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernelgap.data.columns import Columns
+from kernelgap.kernels import Kernel
+from kernelgap.observations import Observations
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The zero-mean GP that drew a synthetic dataset.
+
+    >>> gap().truth
+    Truth(kernel=Matern(nu=0.5, lengthscale=100.0, variance=1.0), noise_std=0.01)
+    """
+
+    kernel: Kernel
+    noise_std: float
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The training rows, and what is known of the rest without their targets.
+
+    >>> len(data.training.rows), data.training.columns.x
+    (48, ('day',))
+    """
+
+    rows: Observations
+    columns: Columns
+    reach: Observations  # two for each task: the least and the greatest value of every input, in any split
+    truth: Truth | None = None
+
+    def given(self, rows: Observations) -> "Training":
+        """With further rows, which replace those at their inputs."""
+        old, new = (np.column_stack([each.task, each.x]) for each in (self.rows, rows))
+        keys = np.unique(np.vstack([old, new]), axis=0, return_inverse=True)[1]
+        kept = self.rows[~np.isin(keys[: len(old)], keys[len(old) :])] + rows
+        return replace(self, rows=kept, reach=extremes(self.reach + rows))
+
+
+def extremes(rows: Observations) -> Observations:
+    tasks, order = np.unique(rows.task), np.argsort(rows.task, kind="stable")
+    starts = np.searchsorted(rows.task[order], tasks)
+    x, z = (np.vstack([pick.reduceat(each[order], starts) for pick in (np.fmin, np.fmax)]) for each in (rows.x, rows.z))
+    return Observations.of(x, None, 0.0, np.tile(tasks, 2), z)

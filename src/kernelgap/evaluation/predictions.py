@@ -1,0 +1,32 @@
+"""Each row predicted once, into the table that metrics, files and plots all read."""
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data.dataset import SPLITS, TRAIN, Dataset
+from kernelgap.data.distance import distances
+from kernelgap.methods import Fitted
+from kernelgap.models.distributions import TAIL
+from kernelgap.observations import Array
+
+COLUMNS = ("mean", "std", "std_latent", "lower", "upper", "log_density", "cdf", "crps")
+
+
+def predictions(fitted: Fitted, data: Dataset, which: Array | None = None) -> pd.DataFrame:
+    """For the dataset's rows, or some of them, by their numbers. Only those that are held out have a `crps`."""
+    which = np.arange(len(data.rows)) if which is None else which
+    table = np.full((len(which), len(COLUMNS)), np.nan)
+    training = data.split[which] == TRAIN
+    for at, held_out in ((np.flatnonzero(training), False), (np.flatnonzero(~training), True)):
+        rows = data.rows[which[at]]
+        for block, each in fitted.distributions(rows.without_y()):
+            y, ends = rows.y[block], (each.quantile(TAIL), each.quantile(1 - TAIL))
+            scores = each.log_prob(y), each.cdf(y), each.crps(y) if held_out else np.nan * y
+            table[at[block]] = np.column_stack([each.mean, each.std, each.std_latent, *ends, *scores])
+    distance, outlier = np.zeros(len(which)), np.zeros(len(data.rows), bool)
+    distance[~training] = distances(fitted.training.rows, data.rows[which[~training]], data.columns)
+    if training.any() and (flagged := fitted.outliers()).any():
+        outlier[data.split == TRAIN] = flagged
+    known = {"y": data.rows.y[which], "split": pd.Categorical.from_codes(data.split[which], SPLITS)}
+    found = dict(zip(COLUMNS, table.T, strict=True))
+    return pd.DataFrame(known | found | {"distance": distance, "outlier": outlier[which]}, which)

@@ -1,0 +1,69 @@
+"""From data to a fitted model in one call."""
+
+from typing import Any
+
+from kernelgap.data import Dataset
+from kernelgap.errors import KernelgapError
+from kernelgap.evaluation.curves import check_study, with_curve
+from kernelgap.inference import Inference, Lengthscale
+from kernelgap.kernels import Matern, from_formula
+from kernelgap.methods import Estimator, Fitted, GaussianProcess, Method
+from kernelgap.models import GP
+
+
+def method_from(kernel: Any, model: GP | None, inference: Inference | None, device: str = "cpu") -> Method:
+    if isinstance(kernel, Method) or hasattr(kernel, "get_params"):
+        if model or inference:
+            raise KernelgapError(f"{type(kernel).__name__} is a whole method, which takes no model or inference")
+        return kernel if isinstance(kernel, Method) else Estimator(kernel)
+    kernel = from_formula(kernel) if isinstance(kernel, str) else Matern() if kernel is None else kernel
+    return GaussianProcess(kernel, model or GP(), inference, device)
+
+
+def check(method: Method, data: Dataset) -> None:
+    """Everything that can be refused is refused here, before any large allocation."""
+    if not isinstance(data, Dataset):
+        raise KernelgapError(f"data must be an instance from kernelgap.data, not {type(data).__name__}")
+    if not isinstance(method, GaussianProcess):
+        method.check(data.training)
+        return
+    design, process = method.process(data.training)
+    method.inference_for(process)
+    for held_out in (data.ood, data.id):  # the joint metrics work on training and held-out rows together
+        process.on(design.encode(data.train + held_out)).groups  # noqa: B018
+    if isinstance(method.inference, Lengthscale):
+        check_study(method.inference, data)
+
+
+def fit(
+    data: Dataset,
+    kernel: Any = None,
+    model: GP | None = None,
+    inference: Inference | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    *,
+    method: Method | None = None,
+) -> Fitted:
+    """Fit the training rows. The default is a GP with a Matérn kernel of learned smoothness, optimised.
+
+    Args:
+        data: From `from_frame`, or one of `kernelgap.data`.
+        kernel: One of `kernelgap.kernels`, GPyTorch's, or a formula. A `method` may stand here too.
+        model: One of `kernelgap.models`.
+        inference: One of `kernelgap.inference`.
+        seed: It fixes the result.
+        device: "cpu" or "cuda".
+        method: One of `kernelgap.methods`, or a scikit-learn regressor, in place of a GP.
+
+    >>> fitted = kg.fit(data, Matern(nu=0.5) + Periodic())
+    >>> round(fitted.hyperparameters["periodic.period"])
+    12
+    """
+    if method is not None and kernel is not None:
+        raise KernelgapError("Give a kernel or a method, not both")
+    method = method_from(kernel if method is None else method, model, inference, device)
+    check(method, data)
+    if isinstance(method, GaussianProcess) and isinstance(method.inference, Lengthscale):
+        return with_curve(method.fit(data.training, seed), method.inference, data)
+    return method.fit(data.training, seed)

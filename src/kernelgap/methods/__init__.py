@@ -1,0 +1,24 @@
+"""The seam, `Method.fit -> Fitted -> Distribution`, and the methods on it."""
+
+from kernelgap.methods.base import Fitted, Method
+from kernelgap.methods.gaussian_process import GaussianProcess
+from kernelgap.methods.rivals.base import Rival
+from kernelgap.methods.rivals.ets import ETS
+from kernelgap.methods.rivals.regressors import Estimator, Trees
+from kernelgap.methods.rivals.seasonal_naive import SeasonalNaive
+from kernelgap.methods.rivals.structural import Structural
+from kernelgap.models.distributions import Distribution, normal
+
+__all__ = [
+    "ETS",
+    "Distribution",
+    "Estimator",
+    "Fitted",
+    "GaussianProcess",
+    "Method",
+    "Rival",
+    "SeasonalNaive",
+    "Structural",
+    "Trees",
+    "normal",
+]

@@ -1,0 +1,71 @@
+"""Which code a stored configuration may run."""
+
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any
+
+from kernelgap.errors import KernelgapError
+from kernelgap.methods.building.signatures import TARGET, Config
+
+TRUSTED_PACKAGES = (
+    "kernelgap.kernels",
+    "kernelgap.models",
+    "kernelgap.inference",
+    "kernelgap.data",
+    "kernelgap.methods",
+    "gpytorch.kernels",
+    "gpytorch.constraints",
+)
+SCIKIT_LEARN = {
+    f"sklearn.{name}"
+    for names in (
+        (
+            "compose",
+            "cross_decomposition",
+            "decomposition",
+            "dummy",
+            "ensemble",
+            "feature_selection",
+            "gaussian_process",
+        ),
+        ("impute", "isotonic", "kernel_approximation", "kernel_ridge", "linear_model", "neighbors", "neural_network"),
+        ("pipeline", "preprocessing", "svm", "tree"),
+    )
+    for name in names
+}
+
+
+def targets(node: Any) -> Iterator[str]:
+    """Every `_target_` in a configuration."""
+    if isinstance(node, Mapping):
+        if TARGET in node:
+            yield str(node[TARGET])
+        node = list(node.values())
+    if isinstance(node, list):
+        for each in node:
+            yield from targets(each)
+
+
+def _is_trusted(target: str) -> bool:
+    """Only what these packages define and export counts: a dotted path through one could reach any module."""
+    package, _, name = target.rpartition(".")
+    if package in SCIKIT_LEARN:
+        return hasattr(vars(import_module(package)).get(name), "get_params")
+    exported = vars(import_module(package)).get(name) if package in TRUSTED_PACKAGES else None
+    return callable(exported) and exported.__module__.startswith(package)
+
+
+def _caches(node: Any) -> bool:
+    """A pipeline's `memory` is a folder from which it would load pickles."""
+    if isinstance(node, Mapping):
+        return isinstance(node.get("memory"), str) or _caches(list(node.values()))
+    return isinstance(node, list) and any(map(_caches, node))
+
+
+def check_trusted(config: Config) -> None:
+    for target in targets(config):
+        if not _is_trusted(target) or (target.startswith("sklearn.pipeline") and _caches(config)):
+            raise KernelgapError(
+                f"This run's configuration would run {target}, which is outside kernelgap, GPyTorch and scikit-learn. "
+                "Add --trust if you trust whoever made the run"
+            )

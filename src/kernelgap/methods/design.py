@@ -1,0 +1,118 @@
+"""Which of a table's columns go to the kernel, and which to the mean."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from kernelgap.data import Training
+from kernelgap.errors import KernelgapError
+from kernelgap.kernels import Category, Flat, Kernel, OnColumns, Product, Sum
+from kernelgap.kernels.columns import columns_named, find
+from kernelgap.kernels.composite import Composite
+from kernelgap.observations import Array, Input, Observations
+
+STAND_INS = 8
+
+
+def _placed(kernel: Kernel, numeric: list[str], labelled: list[str]) -> Kernel:
+    """A term that names no columns takes the numeric inputs, or if it is a category the one column of labels."""
+    if isinstance(kernel, OnColumns):
+        return kernel
+    if isinstance(kernel, Composite):
+        return kernel.mapped(lambda term: _placed(term, numeric, labelled))
+    if isinstance(kernel, Category):
+        if len(labelled) != 1:
+            raise KernelgapError(
+                f"category needs the name of a column of labels. There are: {', '.join(labelled) or 'none'}"
+            )
+        return kernel.on(*labelled)
+    return kernel.on(*numeric) if numeric else kernel
+
+
+class ByLabel(Product):
+    """A kernel times a category for each input of labels that it does not name. Its own names stay as they are."""
+
+    def prefix(self, part: str) -> str:
+        return "" if part == "kernel" else f"{part}."
+
+
+@dataclass(frozen=True)
+class Design:
+    """A covariate that the kernel names is one more input to it. The others enter the mean linearly."""
+
+    kernel: Kernel
+    described: tuple[Input, ...]  # the table's inputs, then its covariates
+    in_kernel: list[int]
+    in_mean: list[int]
+    known: Array  # (N, columns): the training rows, with the typical value for each that is missing
+    typical: Array  # (columns,)
+
+    @staticmethod
+    def of(kernel: Kernel, training: Training) -> "Design":
+        described, dims = training.columns.described, len(training.columns.x)
+        numeric = [each.name for each in described[:dims] if not each.labels]
+        placed = _placed(kernel, numeric, [each.name for each in described if each.labels])
+        named = {find(column, described) for column in columns_named(placed)}
+        in_kernel = sorted({*range(dims), *named})
+        unnamed = [described[dim].name for dim in range(dims) if dim not in named and described[dim].labels]
+        factors = {f"category_{name}": Category().on(name) for name in unnamed}
+        if isinstance(kernel, Flat) or (len(in_kernel) == len(numeric) and not any(columns_named(kernel))):
+            placed = kernel
+        elif not numeric and not named:
+            placed = Sum(reduce(Product.of, factors.values()))
+        elif factors:
+            placed = ByLabel(kernel=placed, **factors)
+        table = np.hstack([training.rows.x, training.rows.z])
+        typical = np.array([_typical(values, each) for values, each in zip(table.T, described, strict=True)])
+        in_mean = [dim for dim in range(dims, len(described)) if dim not in named]
+        return Design(placed, described, in_kernel, in_mean, np.where(np.isnan(table), typical, table), typical)
+
+    def _levels(self, dim: int) -> Array:
+        """The labels that have a coefficient: all that training saw but the commonest."""
+        return np.setdiff1d(self.known[:, dim], self.typical[dim])
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(self.described[dim] for dim in self.in_kernel)
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The names of the mean's columns."""
+        names = []
+        for dim in self.in_mean:
+            each = self.described[dim]
+            names += [f"{each.name}.{each.labels[int(n)]}" for n in self._levels(dim)] if each.labels else [each.name]
+        return tuple(names)
+
+    def unknown(self, rows: Observations) -> Array:
+        """(M, C): the covariates that are missing, or labels for which the mean has no coefficient."""
+        unknown, dims = np.isnan(rows.z), rows.x.shape[1]
+        for dim in (dim for dim in self.in_mean if self.described[dim].labels):
+            unknown[:, dim - dims] |= ~np.isin(rows.z[:, dim - dims], self.known[:, dim])
+        return unknown
+
+    def encode(self, rows: Observations) -> Observations:
+        """As the process sees them, with the typical value for a covariate that is unknown."""
+        if not rows.z.shape[1]:
+            return rows
+        table = np.hstack([rows.x, np.where(self.unknown(rows), self.typical[rows.x.shape[1] :], rows.z)])
+        z = [
+            np.equal.outer(table[:, dim], self._levels(dim)) if self.described[dim].labels else table[:, [dim]]
+            for dim in self.in_mean
+        ]
+        return replace(rows, x=table[:, self.in_kernel], z=np.hstack([np.empty((len(rows), 0)), *z]))
+
+    def completions(self, rows: Observations) -> Iterator[Observations]:
+        """The rows several times over, with their unknown covariates spread over the values that training saw."""
+        levels = (np.arange(STAND_INS) + 0.5) / STAND_INS
+        values = np.quantile(self.known[:, rows.x.shape[1] :], levels, axis=0, method="nearest")
+        for each in np.random.default_rng(0).permuted(values, axis=0):
+            yield replace(rows, z=np.where(self.unknown(rows), each, rows.z))
+
+
+def _typical(values: Array, column: Input) -> float:
+    if not len(present := values[~np.isnan(values)]):
+        raise KernelgapError(f"The covariate {column.name!r} has no value in the training rows")
+    return float(np.bincount(present.astype(int)).argmax() if column.labels else present.mean())

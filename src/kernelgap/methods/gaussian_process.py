@@ -1,0 +1,194 @@
+"""The GP as a method."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from kernelgap.data import Training
+from kernelgap.errors import KernelgapError
+from kernelgap.inference import Bayes, Inference, Optimize
+from kernelgap.inference.laplace import laplace_intervals
+from kernelgap.kernels import Kernel, Matern, Sum
+from kernelgap.kernels.columns import columns_named, find
+from kernelgap.kernels.composite import GROUP
+from kernelgap.kernels.foreign import as_kernel
+from kernelgap.methods.base import Fitted, Method
+from kernelgap.methods.design import Design
+from kernelgap.models import GP
+from kernelgap.models.distributions import TAIL, Distribution, Mixture, log_mean_exp
+from kernelgap.models.mean import Levels
+from kernelgap.models.posterior import SINGULAR, Posterior
+from kernelgap.models.process import Process
+from kernelgap.observations import Array, Observations
+from kernelgap.runtime.resources import find_device, threads
+
+INFERENCE_STREAM = 1  # keeps the fit's random numbers apart from those that drew the data
+NUMBERS_AT_ONCE = 4 * 10**6
+
+
+@dataclass(frozen=True)
+class GaussianProcess(Method):
+    """A kernel, a model and an inference method.
+
+    Args:
+        kernel: One of `kernelgap.kernels`, or GPyTorch's.
+        model: One of `kernelgap.models`.
+        inference: One of `kernelgap.inference`. None optimises, or samples a kernel that has a latent function.
+        device: "cpu" or "cuda".
+
+    >>> GaussianProcess(RBF()).fit(data.training, seed=0).tags
+    {'solver': 'dense'}
+    """
+
+    kernel: Kernel = field(default_factory=Matern)
+    model: GP = field(default_factory=GP)
+    inference: Inference | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kernel", as_kernel(self.kernel))
+        for name, home, kind in (("model", "models", GP), ("inference", "inference", Inference | None)):
+            if not isinstance(given := getattr(self, name), kind):
+                raise KernelgapError(f"{name} must be an instance from kernelgap.{home}, not {type(given).__name__}")
+
+    def process(self, training: Training, seed: int = 0) -> tuple[Design, Process]:
+        design, device = Design.of(self.kernel, training), find_device(self.device)
+        train, reach = design.encode(training.rows), design.encode(training.reach).x
+        with threads(0):
+            process = Process.of(
+                design.kernel, self.model, train, reach, seed, device, design.inputs, design.covariates
+            )
+        return design, process
+
+    def inference_for(self, process: Process) -> Inference:
+        inference = self.inference or (Bayes() if process.latent else Optimize())
+        inference.check(process)
+        return inference
+
+    def check(self, training: Training) -> None:
+        process = self.process(training)[1]
+        self.inference_for(process)
+        process.groups  # noqa: B018  # it refuses a series that is too large
+
+    def fit(self, training: Training, seed: int) -> "FittedGP":
+        design, process = self.process(training, seed)
+        with threads(process.longest), torch.no_grad():
+            rng = np.random.default_rng([seed, INFERENCE_STREAM])
+            posterior = self.inference_for(process).run(process, rng, training.truth)
+        return FittedGP(self, training, seed, design, _checked(posterior))
+
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedGP":
+        """What a kernel took from the data is stored too, so that a later release's rules cannot change the model."""
+
+        def section(prefix: str) -> dict[str, torch.Tensor]:
+            found = {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
+            return {name: torch.tensor(each) for name, each in found.items()}
+
+        design, process = replace(self, device="cpu").process(training, seed)
+        kernel, levels = process.kernel.with_buffers(section("buffer/")), Levels(state["level"], state["unit"])
+        process = replace(process, parts=replace(process.parts, kernel=kernel, levels=levels))
+        fitted = FittedGP(self, training, seed, design, Posterior(process, section("value/")))
+        if "given/x" in state:
+            return fitted.condition(Observations(**{name: each.numpy() for name, each in section("given/").items()}))
+        return fitted
+
+
+def _checked(posterior: Posterior) -> Posterior:
+    if not np.isfinite(posterior.log_marginal()).all():
+        raise KernelgapError(SINGULAR)
+    return posterior
+
+
+class FittedGP(Fitted):
+    method: GaussianProcess
+    curve: pd.DataFrame | None = None
+    """Every metric against lengthscale, after a grid search."""
+    given: Observations | None = None
+    """The rows that `condition` added. The design and the mean still follow the training rows alone."""
+
+    def __init__(self, method: Method, training: Training, seed: int, design: Design, posterior: Posterior) -> None:
+        super().__init__(method, training, seed)
+        self.design, self.posterior = design, posterior
+        self.diagnostics, self.notes = posterior.diagnostics, posterior.notes
+        groups = posterior.process.groups
+        self.rows_at_once = NUMBERS_AT_ONCE // max(4, len(posterior), *(len(group.tasks) for group in groups))
+        self.tags = {"solver": ", ".join(sorted({group.kind.name for group in groups}))}
+
+    def with_posterior(self, posterior: Posterior) -> "FittedGP":
+        return FittedGP(self.method, self.training, self.seed, self.design, posterior)
+
+    def distribution(self, rows: Observations) -> Mixture:
+        """A covariate that is unknown adds the spread that its possible values cause."""
+        distribution = self.posterior.distribution(self.design.encode(rows))
+        if len(at := np.flatnonzero(self.design.unknown(rows).any(1))):
+            ways = [self.posterior.distribution(self.design.encode(each)) for each in self.design.completions(rows[at])]
+            means = np.stack([each.means for each in ways])
+            distribution.means[:, at] = means.mean(0)
+            for name in ("variances", "latent_variances"):
+                getattr(distribution, name)[:, at] = np.mean([getattr(each, name) for each in ways], 0) + means.var(0)
+        return distribution
+
+    def sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
+        ways = list(self.design.completions(rows)) if self.design.unknown(rows).any() else [rows]
+        counts = np.bincount(np.arange(count) % len(ways))
+        draws = [self.posterior.sample(self.design.encode(way), n, rng) for way, n in zip(ways, counts, strict=False)]
+        return np.hstack(draws)
+
+    def condition(self, rows: Observations) -> "FittedGP":
+        given = rows if self.given is None else replace(self.training, rows=self.given).given(rows).rows
+        process = self.posterior.process.on(self.design.encode(self.training.given(given).rows))
+        process.kernel.check_inputs(process.tensor(process.rows.x))
+        fitted = self.with_posterior(_checked(replace(self.posterior, process=process, grid=None)))
+        fitted.given = given
+        return fitted
+
+    def state(self) -> dict[str, Array]:
+        process = self.posterior.process
+        return {
+            "level": process.levels.level,
+            "unit": process.levels.unit,
+            **{f"value/{name}": each.cpu().numpy() for name, each in self.posterior.values.items()},
+            **{f"buffer/{name}": each.cpu().numpy() for name, each in process.kernel.named_buffers().items()},
+            **{f"given/{name}": each for name, each in (vars(self.given) if self.given else {}).items()},
+        }
+
+    def log_evidence(self) -> Array:
+        """The mean over the settings."""
+        return self.posterior.log_marginal().mean(0)
+
+    def log_joint(self, rows: Observations) -> tuple[float, Array]:
+        joint = self.posterior.log_joint(self.design.encode(rows))
+        # Tasks with a kernel each have independent posteriors, so each is a mixture of its own.
+        together = log_mean_exp(joint).sum() if self.posterior.process.latent else log_mean_exp(joint.sum(1))
+        return float(together), log_mean_exp(joint)
+
+    def components(self, rows: Observations) -> dict[str, tuple[int, Distribution]]:
+        kernel, found = self.posterior.process.kernel, dict[str, tuple[int, Distribution]]()
+        for name, term in kernel.parts.items() if isinstance(kernel, Sum) and len(kernel.parts) > 1 else ():
+            means, variances = self.posterior.moments(self.design.encode(rows), name)
+            column = next((find(each, self.design.described) for each in columns_named(term)), 0)
+            found[_label(name, term)] = column, Mixture(means, variances, variances)
+        return found
+
+    def samples(self) -> dict[str, Array]:
+        return {} if self.posterior.process.latent else self.posterior.samples(held=False)
+
+    @property
+    def hyperparameters(self) -> dict[str, float]:
+        """Posterior medians."""
+        return {name: float(np.median(each)) for name, each in self.posterior.samples().items()}
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Of the samples or, for a single setting, from the likelihood's curvature."""
+        if len(self.posterior) == 1:
+            return laplace_intervals(self.posterior)
+        return {name: tuple(np.quantile(each, [TAIL, 1 - TAIL])) for name, each in self.samples().items()}
+
+
+def _label(name: str, term: Kernel) -> str:
+    if not name.startswith(GROUP):
+        return name
+    joined = (" + " if isinstance(term, Sum) else " * ").join(_label(*each) for each in term.parts.items())
+    return f"({joined})" if isinstance(term, Sum) else joined

@@ -1,0 +1,1 @@
+"""Methods that are not GPs, to set the kernels against."""

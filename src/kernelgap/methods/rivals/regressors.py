@@ -1,0 +1,184 @@
+"""scikit-learn's regressors as rivals."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data import Training
+from kernelgap.errors import DataError, KernelgapError, SettingError
+from kernelgap.methods.rivals.base import Predictor, Rival
+from kernelgap.methods.rivals.series import check_period, periods_of, step_of
+from kernelgap.observations import Array, Observations
+
+MOST_LABELS = 200
+
+
+class Features:
+    """The inputs, the covariates, the task, and the phase of each cycle, with y in its task's standard deviations."""
+
+    def __init__(self, training: Training, periods: list[float]) -> None:
+        self.training, self.periods = training, periods
+        self.step = step_of(training) if periods else None
+        by_task = pd.Series(training.rows.y).groupby(training.rows.task)
+        self.level, self.unit = by_task.mean().to_numpy(), by_task.std().replace(0, np.nan).fillna(1).to_numpy()
+        self.labelled = np.array([*(bool(each.labels) for each in training.columns.described), True])
+        self.targets = (training.rows.y - self.level[training.rows.task]) / self.unit[training.rows.task]
+        table = self.plain(training.rows)
+        # Labels count in order of how common they are, and the rare ones as one.
+        self.labels = [pd.Series(each).value_counts().index[:MOST_LABELS] for each in table[:, self.labelled].T]
+        self.centre, spread = (each.to_numpy() for _, each in pd.DataFrame(table).agg(["mean", "std"]).iterrows())
+        self.spread = np.where(spread > 0, spread, 1.0)
+
+    def plain(self, rows: Observations) -> Array:
+        return np.column_stack([rows.x, rows.z, rows.task])
+
+    def phases(self, rows: Observations) -> Array:
+        t = self.step.evened(rows.x[:, 0]) if self.step else rows.x[:, 0]
+        return ((t[:, None] / self.periods + 1e-7) % 1).round(6)  # rounding must not part one phase in two
+
+    def codes(self, rows: Observations) -> Array:
+        """Of the labels, with NaN for one that is missing, rare or new."""
+        columns = self.plain(rows)[:, self.labelled].T
+        codes = np.column_stack([known.get_indexer(each) for known, each in zip(self.labels, columns, strict=True)])
+        return np.where(codes < 0, np.nan, codes)
+
+    def numbers(self, rows: Observations) -> Array:
+        return ((self.plain(rows) - self.centre) / self.spread)[:, ~self.labelled]
+
+    def for_any_regressor(self, rows: Observations) -> Array:
+        """Standardised and complete, with a sine and a cosine for each cycle and a column for each label."""
+        angles = 2 * np.pi * self.phases(rows)
+        codes = zip(self.codes(rows).T, self.labels, strict=True)
+        labels = [np.equal.outer(each, range(len(known))) for each, known in codes if len(known) > 1]
+        return np.hstack([np.nan_to_num(self.numbers(rows)), np.sin(angles), np.cos(angles), *labels])
+
+    def in_units(self, standardised: Array, rows: Observations) -> Array:
+        return self.level[rows.task] + self.unit[rows.task] * np.ravel(standardised)
+
+
+class _WithPeriods(Rival):
+    period: float | list[float] | None
+
+    def __post_init__(self) -> None:
+        check_period(self.period)
+
+    def settled(self, training: Training) -> Self:
+        """Cycles are along a lone input, or a first one that holds dates."""
+        if self.period is None and not (training.columns.is_series or training.columns.dates[0]):
+            return self
+        return replace(self, period=periods_of(training, step_of(training), self.period, 1.0) or None)  # type: ignore[type-var]
+
+    def features(self, training: Training) -> Features:
+        return Features(training, [] if self.period is None else list(np.atleast_1d(self.period)))
+
+
+@dataclass(frozen=True)
+class _Trained:
+    predict: Predictor
+    periods: list[float]
+
+    def __call__(self, rows: Observations) -> Any:
+        return self.predict(rows)
+
+    @property
+    def hyperparameters(self) -> dict[str, float]:
+        return {f"period.{number}": float(period) for number, period in enumerate(self.periods)}
+
+
+@dataclass(frozen=True)
+class Trees(_WithPeriods):
+    """scikit-learn's boosted trees on the inputs, the covariates, the task and each cycle's phase.
+
+    Trees cannot carry a trend on, so where a line explains most of a series it is taken out first.
+
+    Args:
+        period: In units of x; days for dates. None takes the cycles of the calendar and of the data.
+        iterations: Of boosting.
+
+    >>> bool(kg.score(kg.fit(data, Trees()), data)["rmse_ood"] < 1)
+    True
+    """
+
+    period: float | list[float] | None = None
+    iterations: int = 200
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.iterations < 1:
+            raise SettingError(f"iterations must be at least 1, not {self.iterations}")
+
+    def train(self, training: Training, seed: int) -> Predictor:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        features, train = self.features(training), training.rows
+
+        def table(rows: Observations) -> Array:
+            return np.hstack([features.codes(rows), features.numbers(rows), features.phases(rows)])
+
+        line, time = np.zeros(2), features.numbers(train)[:, 0] if training.columns.is_series else None
+        if (
+            time is not None
+            and time.std() * features.targets.std()
+            and np.corrcoef(time, features.targets)[0, 1] ** 2 > 0.5
+        ):
+            line = np.polyfit(time, features.targets, 1)
+
+        def trend(rows: Observations) -> Array | float:
+            return np.polyval(line, features.numbers(rows)[:, 0]) if line.any() else 0.0
+
+        trees = HistGradientBoostingRegressor(
+            max_iter=self.iterations,
+            max_leaf_nodes=int(np.clip(len(train) // 12, 4, 31)),
+            min_samples_leaf=int(np.clip(len(train) // 60, 2, 20)),
+            categorical_features=list(range(len(features.labels))),
+            early_stopping=False,
+            random_state=seed,
+        ).fit(table(train), features.targets - trend(train))
+        return _Trained(
+            lambda rows: features.in_units(trend(rows) + trees.predict(table(rows)), rows), features.periods
+        )
+
+
+@dataclass(frozen=True)
+class Estimator(_WithPeriods):
+    """Any scikit-learn regressor. It gets standardised inputs and targets, and the run's seed unless it has its own.
+
+    Args:
+        regressor: It is cloned for each fit.
+        period: In units of x; days for dates. None takes the cycles of the calendar and of the data.
+
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> len(kg.fit(data, Estimator(KNeighborsRegressor(3))).predict([70.0, 71.0]))
+    2
+    """
+
+    regressor: Any
+    period: float | list[float] | None = None
+
+    def __post_init__(self) -> None:
+        from sklearn.base import BaseEstimator, is_regressor
+
+        super().__post_init__()
+        if not isinstance(self.regressor, BaseEstimator) or not is_regressor(self.regressor):
+            raise KernelgapError(f"{type(self.regressor).__name__} is no scikit-learn regressor")
+
+    def train(self, training: Training, seed: int) -> Predictor:
+        from sklearn.base import clone
+
+        features, regressor = self.features(training), clone(self.regressor)
+        unseeded = [
+            key for key, each in regressor.get_params().items() if key.endswith("random_state") and each is None
+        ]
+        regressor.set_params(**dict.fromkeys(unseeded, seed))
+
+        def predict(rows: Observations) -> Array:
+            return features.in_units(regressor.predict(features.for_any_regressor(rows)), rows)
+
+        try:
+            regressor.fit(features.for_any_regressor(training.rows), features.targets)
+            predict(training.rows[:1])
+        except ValueError as error:  # scikit-learn's way of refusing a setting or the data
+            raise DataError(f"{type(regressor).__name__}: {error}") from None
+        return _Trained(predict, features.periods)

@@ -1,0 +1,118 @@
+"""A fitted model as one file of arrays and JSON, with no pickle."""
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from kernelgap.data import Columns, Training
+from kernelgap.data.dates import has_day_first
+from kernelgap.data.table import listed
+from kernelgap.data.training import extremes
+from kernelgap.data.writing import replacing
+from kernelgap.errors import KernelgapError
+from kernelgap.methods.base import Fitted
+from kernelgap.methods.building import METHOD_KEYS, Config, check_trusted, describe_method, method_of
+from kernelgap.observations import Array, Observations
+
+FORMAT = 2
+FILE = "model.npz"
+
+
+def dump(fitted: Fitted, config: Config | None = None) -> bytes:
+    """`config` is the run's, of which its method, its dataset and its seed are kept."""
+    config = config or fitted.config or describe_method(fitted.method)
+    description = {
+        "format": FORMAT,
+        "columns": asdict(fitted.columns),
+        "config": {key: config[key] for key in ("dataset", *METHOD_KEYS) if key in config} | {"seed": fitted.seed},
+        "notes": fitted.notes,
+    }
+    arrays = {
+        "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
+        **{f"train/{name}": each for name, each in vars(fitted.training.rows).items()},
+        **{f"reach/{name}": each for name, each in vars(fitted.training.reach).items()},
+        **{f"state/{name}": each for name, each in fitted.state().items()},
+    }
+    np.savez(stream := io.BytesIO(), allow_pickle=False, **arrays)
+    return stream.getvalue()
+
+
+def save(fitted: Fitted, path: Path) -> None:
+    """A model that would not predict the same when it is loaded is refused."""
+    content, rows = dump(fitted), fitted.training.rows[:: 1 + len(fitted.training.rows) // 5]
+    expected, found = (each.results(rows) for each in (fitted, _read(io.BytesIO(content), path.name, trust=True)))
+    if not np.allclose(found, expected, rtol=1e-6, atol=1e-4 * expected["std"].max(), equal_nan=True):
+        raise KernelgapError("This model cannot be saved: built again from its arguments, it predicts something else")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def load(path: str | Path, trust: bool = False) -> Fitted:
+    """A model that `Fitted.save` wrote, or a run's `model.npz`.
+
+    Args:
+        path: The file.
+        trust: Whether it may run classes from outside kernelgap, GPyTorch and scikit-learn.
+
+    >>> kg.fit(data, Matern(nu=1.5)).save("model.npz")
+    >>> kg.load("model.npz").hyperparameters["nu"]
+    1.5
+    """
+    if not (path := Path(path).expanduser()).is_file():
+        raise KernelgapError(f"There is no file {path}")
+    with path.open("rb") as file:
+        return _read(file, path.name, trust)
+
+
+def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
+    try:
+        with np.load(source, allow_pickle=False) as file:
+            arrays = dict(file)
+        description = json.loads(arrays["description"].tobytes())
+        version = description["format"]
+    except (EOFError, KeyError, NotImplementedError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise KernelgapError(f"{name} is damaged, or is no kernelgap model") from None
+    if version > FORMAT:
+        raise KernelgapError(
+            f"This model has format {version}, and this release reads up to {FORMAT}. Upgrade kernelgap"
+        )
+    if version == 1:
+        description, arrays = _from_format_1(description, arrays)
+    config = description["config"]
+    if not trust:
+        check_trusted({key: config[key] for key in METHOD_KEYS if key in config})
+
+    def section(prefix: str) -> dict[str, Array]:
+        return {key.removeprefix(prefix): each for key, each in arrays.items() if key.startswith(prefix)}
+
+    columns = TypeAdapter(Columns).validate_python(description["columns"])
+    training = Training(Observations(**section("train/")), columns, Observations(**section("reach/")))
+    fitted = method_of(config).restore(training, config["seed"], section("state/"))
+    fitted.config, fitted.notes = config, tuple(description["notes"])
+    return fitted
+
+
+def _from_format_1(description: Config, arrays: dict[str, Array]) -> tuple[Config, dict[str, Array]]:
+    """It held one GP, with no covariates and one reach for all tasks, and left its spelling in the configuration."""
+    dataset = description["config"]["dataset"]
+    date_format = None if dataset.get("date_format") == "none" else dataset.get("date_format")
+    day_first = has_day_first(pd.Series(dtype="str"), date_format)
+    spelling = {"date_format": date_format, "day_first": day_first, "missing": listed(dataset.get("missing"))}
+    train = Observations.of(*(arrays[f"train/{name}"] for name in ("x", "y", "y_err", "task")))
+    reach = extremes(train + Observations.of(arrays["reach"]))
+    moved = {
+        **{f"train/{name}": each for name, each in vars(train).items()},
+        **{f"reach/{name}": each for name, each in vars(reach).items()},
+        **{f"state/{name}": each for name, each in arrays.items() if name.startswith(("value/", "buffer/"))},
+        "state/level": arrays["level"],
+        "state/unit": arrays["scale"],
+    }
+    return description | {"columns": description["columns"] | spelling, "notes": []}, moved

@@ -1,0 +1,130 @@
+"""Tasks in groups, each of which one call to a solver serves."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernelgap.hyperparameters import Values
+from kernelgap.kernels import Kernel
+from kernelgap.models.mean import Levels, Mean
+from kernelgap.models.noise import Noise
+from kernelgap.observations import Observations
+from kernelgap.solvers import Series, Solver, SolverName, Terms, choose
+
+MAX_GROUP_TASKS = 128
+MAX_GROUP_NUMBERS = 2 * 10**7
+
+
+def for_tasks(values: Values, tasks: list[int]) -> Values:
+    return {name: value[:, tasks] if value.shape[1] > 1 else value for name, value in values.items()}
+
+
+class Moments(NamedTuple):
+    """What the training rows say of M new ones."""
+
+    projected: Tensor  # (B, M, P + 1): k' K^-1 applied to the mean's basis, then to y
+    variance: Tensor  # (B, M)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What every group of a process has in common."""
+
+    kernel: Kernel
+    mean: Mean
+    noise: Noise
+    levels: Levels
+    solver: SolverName
+    device: torch.device
+    own_kernels: bool  # whether each task has values of its own
+
+    def tensor(self, array: np.ndarray | float) -> Tensor:
+        return torch.tensor(array, dtype=torch.float64, device=self.device)
+
+    def known_variance(self, rows: Observations) -> np.ndarray:
+        return (rows.y_err / self.levels.unit[rows.task]) ** 2
+
+
+class Group:
+    """Tasks with the same inputs. Unless each has a kernel of its own, they share one factorisation too.
+
+    Nothing large is allocated until it is used.
+    """
+
+    def __init__(self, parts: Parts, members: list[Observations], series: Series, solver: type[Solver]) -> None:
+        self.parts, self.members, self.series, self.kind = parts, members, series, solver
+        self.tasks = [int(each.task[0]) for each in members]
+
+    @cached_property
+    def solver(self) -> Solver:
+        return self.kind(self.parts.kernel, self.parts.tensor(self.series.x))
+
+    @cached_property
+    def targets(self) -> Tensor:
+        """(1, N, P + tasks), or (tasks, N, P + 1) where each has its own kernel: the mean's basis, then y."""
+        levels, basis = self.parts.levels, self.parts.mean.basis(self.members[0])
+        y = (np.stack([each.y for each in self.members], 1) - levels.level[self.tasks]) / levels.unit[self.tasks]
+        columns = np.hsplit(y, len(self.tasks) if self.parts.own_kernels else 1)
+        return self.parts.tensor(np.stack([np.hstack([basis, each]) for each in columns]))
+
+    @cached_property
+    def _known(self) -> Tensor:
+        known = self.parts.known_variance(self.members[0])
+        return self.parts.tensor(known[:1] if self.series.even_noise else known)
+
+    @property
+    def footprint(self) -> int:
+        return self.solver.footprint * len(self.targets)
+
+    def noise(self, values: Values) -> Tensor:
+        return self.parts.noise.variance(values, self._known)
+
+    def terms(self, values: Values) -> Terms:
+        """logdet (B or 1, tasks or 1), and quad (B or 1, tasks, P + 1, P + 1)."""
+        values = for_tasks(values, self.tasks)
+        logdet, quad = self.solver.terms(values, self.noise(values), self.targets)
+        if quad.shape[1] == len(self.tasks):
+            return Terms(logdet, quad)
+        width = quad.shape[-1] - len(self.tasks)
+        own = torch.tensor([[*range(width), width + k] for k in range(len(self.tasks))], device=quad.device)
+        return Terms(logdet, quad[:, 0, own[:, :, None], own[:, None, :]])
+
+    def conditional(self, values: Values, term: str | None = None) -> Callable[[Observations], Moments]:
+        values = for_tasks(values, self.tasks)
+        conditional = self.solver.conditional(values, self.noise(values), self.targets, term)
+
+        def moments(rows: Observations) -> Moments:
+            if len(self.tasks) == 1:
+                return Moments(*(each[:, 0] for each in conditional(self.parts.tensor(rows.x))))
+            x, where = np.unique(rows.x, axis=0, return_inverse=True)
+            mean, variance = conditional(self.parts.tensor(x))
+            member = np.searchsorted(self.tasks, rows.task)
+            if self.parts.own_kernels:
+                return Moments(mean[:, member, where], variance[:, member, where])
+            width = mean.shape[-1] - len(self.tasks)
+            y = mean[:, 0, where, width + member]
+            return Moments(torch.cat([mean[..., :width][:, 0, where], y[..., None]], -1), variance[:, 0, where])
+
+        return moments
+
+
+def grouped(parts: Parts, rows: Observations) -> list[Group]:
+    """It refuses a series that is too large."""
+    alike = defaultdict(list)
+    for at in rows.rows_by_task().values():
+        own = rows[at]
+        alike[own.x.tobytes(), own.z.tobytes(), parts.known_variance(own).tobytes()].append(own)
+    groups = []
+    for members in alike.values():
+        first = members[0]
+        series = Series(parts.kernel, first.x, np.ptp(parts.known_variance(first)) == 0, parts.device, len(members))
+        solver = choose(series, parts.solver)
+        most = np.clip(MAX_GROUP_NUMBERS // len(first) ** (2 if parts.own_kernels else 1), 1, MAX_GROUP_TASKS)
+        groups += [Group(parts, members[at : at + most], series, solver) for at in range(0, len(members), most)]
+    return groups

@@ -1,0 +1,63 @@
+"""One run: load, build, infer, score, plot."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kernelgap import plots
+from kernelgap.data import Dataset
+from kernelgap.data.writing import as_csv, beside
+from kernelgap.evaluation.predictions import predictions
+from kernelgap.evaluation.scores import scores
+from kernelgap.library.fitting import fit
+from kernelgap.methods import Fitted, storage
+from kernelgap.methods.building import Config, Experiment
+from kernelgap.runtime.resources import threads
+from kernelgap.spectra import decay_rate, fitted_eigenspectrum, spectrum_table
+
+
+@dataclass(frozen=True)
+class Result:
+    metrics: dict[str, float]
+    artifacts: dict[str, bytes]
+    notes: tuple[str, ...]
+    tags: dict[str, str]
+
+
+def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Result:
+    started = time.perf_counter()
+    fitted = fit(data, method=experiment.method, seed=experiment.seed)
+    metrics = {"seconds.fit": time.perf_counter() - started, "rows_dropped": data.dropped}
+    with threads(np.bincount(data.train.task).max()):
+        table = predictions(fitted, data)
+        overall, by_task = scores(fitted, data, table)
+        metrics |= overall | fitted.diagnostics | {"outliers": table["outlier"].sum()}
+        metrics |= {f"fit.{name}": value for name, value in fitted.hyperparameters.items()}
+        figures, tables = plots.figures_of(fitted, data, table, title), _tables(fitted, data, table, by_task)
+        if experiment.decay_rate:
+            metrics["fit.decay_rate"] = decay_rate(eigenvalues := fitted_eigenspectrum(fitted))
+            tables["eigenspectrum.csv"] = pd.DataFrame(
+                {"index": np.arange(len(eigenvalues)) + 1, "eigenvalue": eigenvalues}
+            )
+            figures["eigenspectrum.png"] = plots.png(plots.plot_eigenspectra({title: eigenvalues}))
+    if data.unused:
+        metrics["rows_unused"] = data.unused
+    files = {name: as_csv(each).encode() for name, each in tables.items()} | {
+        storage.FILE: storage.dump(fitted, config)
+    }
+    return Result(metrics, figures | files, data.notes + fitted.notes, fitted.tags)
+
+
+def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    columns = data.columns
+    errors = {columns.y_err: data.rows.y_err} if columns.y_err else {}  # without them, `std` could not be had again
+    tables = {
+        "predictions.csv": beside(columns.inputs(data.rows).assign(**errors), table),
+        "hyperparameters.csv": fitted.summary().reset_index(),
+        "lengthscale.csv": getattr(fitted, "curve", None),
+        "tasks.csv": by_task.reset_index() if columns.task else None,
+        "spectrum.csv": spectrum_table(fitted),
+    }
+    return {name: each for name, each in tables.items() if each is not None}
