@@ -81,7 +81,7 @@ def long_sweep(options: Namespace) -> Iterator[str]:
         first = command(
             ["kernelgap", "-m", "seed=range(200)", KERNELS],
             folder,
-            until=lambda: any(folder.glob("mlruns/artifacts/*/*/config.yaml")),
+            until=lambda: any(folder.glob("mlruns/artifacts/*/*/model.npz")),
         )
     yield row("first result of 1,000 runs", first)
     for seeds in (200, 2000):

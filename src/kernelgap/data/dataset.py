@@ -37,6 +37,11 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was left out, and why
 
     def __post_init__(self) -> None:
+        if self.columns == Columns():  # arrays without names
+            dims, tasks = self.rows.x.shape[1], self.rows.task.max(initial=0) + 1
+            x = ("x",) if dims == 1 else tuple(f"x{dim}" for dim in range(dims))
+            labels = {"task": "task", "tasks": tuple(map(str, range(tasks)))} if tasks > 1 else {}
+            object.__setattr__(self, "columns", Columns(x, dates=(False,) * dims, **labels))  # type: ignore[arg-type]
         if not len(self.train):
             raise DataError("There are no training rows")
         if not all(np.isfinite(each).all() for each in (self.rows.x, self.rows.y, self.rows.y_err)):

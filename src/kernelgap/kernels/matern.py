@@ -12,22 +12,22 @@ from kernelgap.kernels.stationary import Stationary, decay
 from kernelgap.observations import Scales
 
 ORDERS = {0.5: 1, 1.5: 2, 2.5: 3}
-POLYNOMIALS = {1: [1.0], 2: [1.0, 1.0], 3: [1.0, 1.0, 2 / 3]}  # of z, with the power k counted in z^k / k!
+POLYNOMIALS = {1: [1.0], 2: [1.0, -1.0], 3: [1.0, -1.0, 2 / 3]}  # their coefficients of (-z)^k / k!
 
 
 def half_integer_form(order: int, lengthscale: Tensor, variance: Tensor) -> Form:
-    """The transition is one Jordan block: exp(-z) z^k / k! on its k-th diagonal."""
-    rows, columns = np.triu_indices(order)
+    """The transition is one Jordan block: exp(-z) (-z)^k / k! on its k-th diagonal."""
+    rows, columns = pattern = np.array([(i, j) for i in range(order) for j in range(i, order)]).T
 
     def transition(steps: Tensor) -> Tensor:
-        z = (math.sqrt(2 * order - 1) / lengthscale) * steps
-        diagonals = [decay(-z)]
+        minus_z = (-math.sqrt(2 * order - 1) / lengthscale) * steps
+        diagonals = [decay(minus_z)]
         for power in range(1, order):
-            diagonals.append(diagonals[-1] * z if power == 1 else diagonals[-1] * z / power)
+            diagonals.append(diagonals[-1] * minus_z if power == 1 else diagonals[-1] * minus_z / power)
         return torch.stack([diagonals[k] for k in columns - rows], -2)
 
     return Form(
-        np.eye(order)[0], variance * variance.new_tensor(POLYNOMIALS[order]), np.stack([rows, columns]), transition
+        np.eye(order)[0], variance * variance.new_tensor(POLYNOMIALS[order]), pattern, transition
     )
 
 

@@ -19,7 +19,7 @@ from kernelgap.solvers.base import LOADING_SECONDS, Conditional, Series, Solver,
 STRETCH_NUMBERS = 2**20  # of the states that the adjoint keeps at once
 LONGEST_STRETCH = 2**15
 MOST_TABLED_STEPS = 512
-SMALL_STATE = 4
+IN_ORDER = np.arange(LONGEST_STRETCH)
 NO_TERMS, NO_TRACE, NO_HISTORY = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
 
 
@@ -58,7 +58,7 @@ class Line:
             self.at = None
 
     def stretches(self, form: Form) -> list[slice]:
-        length = int(np.clip(STRETCH_NUMBERS // form.size**2, 64, LONGEST_STRETCH))
+        length = max(64, min(STRETCH_NUMBERS // form.size**2, LONGEST_STRETCH))
         return [slice(start, start + length) for start in range(0, len(self.x), length)]
 
     def tables(self, form: Form, stretches: list[slice]) -> Iterator[tuple[slice, Tensor, Array, Array]]:
@@ -68,7 +68,7 @@ class Line:
             loading = np.ones((1, form.size)) if form.loading is None else form.loading(self.x[rows]).numpy()
             if shared is None or self.at is None:
                 steps = self.steps[rows]
-                yield rows, form.transition(torch.from_numpy(steps)), np.arange(len(steps)), _own(loading)
+                yield rows, form.transition(torch.from_numpy(steps)), IN_ORDER[: len(steps)], _own(loading)
             else:
                 yield rows, shared, self.at[rows], _own(loading)
 
@@ -76,18 +76,19 @@ class Line:
 class Filter:
     """One form, noise and targets on one line, with their batch flattened."""
 
-    def __init__(self, line: Line, form: Form, noise: Tensor, targets: Tensor) -> None:
+    def __init__(self, line: Line, form: Form, values: Values, noise: Tensor, targets: Tensor) -> None:
         self.line, self.form, self.stretches = line, form, line.stretches(form)
-        steps = form.transition(form.v.new_zeros(1)).shape[:-2]
-        self.batch = np.broadcast_shapes(steps, form.v.shape[:-1], noise.shape[:-1], targets.shape[:-2])
+        self.batch = np.broadcast_shapes(*(each.shape[:-1] for each in (noise, *values.values())), targets.shape[:-2])
         self.v, self.noise = _flat(form.v, self.batch, 1), _flat(noise, self.batch, 1)
         self.y = _flat(targets, self.batch, 2)
-        parts = (form.u, *np.ascontiguousarray(form.pattern))
-        self.system = tuple(tuple(each.tolist()) for each in parts) if form.size <= SMALL_STATE else parts
+        u, columns = form.u, np.zeros(targets.shape[-1])
+        small = form.size <= _kalman().SMALL_STATE and len(columns) == 2
+        self.system = *((tuple(u), tuple(columns)) if small else (u, columns)), np.ascontiguousarray(form.pattern)
         self.count, self.size, self.width = len(self.v), form.size, targets.shape[-1]
 
-    def zero_states(self) -> tuple[Array, Array]:
-        return np.zeros((self.count, self.size, self.size)), np.zeros((self.count, self.size, self.width))
+    def zero_states(self) -> Array:
+        """For each setting, a J x J matrix above a vector for each target."""
+        return np.zeros((self.count, self.size + self.width, self.size))
 
     def step(self, b: int, stretch: tuple[slice, Array, Array, Array], *outputs: Any) -> None:
         rows, table, at, loading = stretch
@@ -95,30 +96,30 @@ class Filter:
         given = (_own(self.v[b]), _own(table[b]), at, loading, _own(noise), _own(self.y[b, rows]))
         _kalman().forward(*self.system, *given, *outputs)
 
-    def terms(self) -> tuple[Array, list[tuple[Array, Array]]]:
+    def terms(self) -> tuple[Array, list[Array]]:
         """The log determinant and quadratic forms, flat, and the states before each stretch."""
-        terms, (explained, mean), before = np.zeros((self.count, 1 + self.width**2)), self.zero_states(), []
+        terms, states, before = np.zeros((self.count, 1 + self.width**2)), self.zero_states(), []
         for rows, table, at, loading in self.line.tables(self.form, self.stretches):
-            before.append((explained.copy(), mean.copy()))
+            before.append(states.copy())
             stretch = rows, _flat(table, self.batch, 2), at, loading
             for b in range(self.count):
-                self.step(b, stretch, explained[b], mean[b], terms[b], NO_TRACE, NO_HISTORY, False)
+                self.step(b, stretch, states[b], terms[b], NO_TRACE, NO_HISTORY, False)
         return terms, before
 
-    def gradients(self, before: list[tuple[Array, Array]], by_logdet: Array, by_quad: Array) -> Array:
+    def gradients(self, before: list[Array], by_logdet: Array, by_quad: Array) -> Array:
         """Filter each stretch again, and send its gradient back through the form. Return those of the rows."""
-        (by_explained, by_mean), by_v = self.zero_states(), np.zeros((self.count, self.size))
+        by_states, by_v = self.zero_states(), np.zeros((self.count, self.size))
         by_rows = np.empty((self.count, len(self.line.x), 1 + self.width))
         longest = len(self.line.x[self.stretches[0]])
         trace = np.empty((longest, self.size + 1 + self.width))
-        history = np.empty((longest, self.size, self.size + self.width))
+        history = np.empty((longest, self.size + self.width, self.size))
         tables = self.line.tables(self.form, self.stretches[::-1])
-        for (rows, table, at, loading), (explained, mean) in zip(tables, before[::-1], strict=True):
+        for (rows, table, at, loading), states in zip(tables, before[::-1], strict=True):
             flat = _flat(table, self.batch, 2)
             by_table, kept = np.zeros(flat.shape), (trace[: len(at)], history[: len(at)])
             for b in range(self.count):
-                self.step(b, (rows, flat, at, loading), explained[b].copy(), mean[b].copy(), NO_TERMS, *kept, False)
-                upstream = (by_logdet[b], by_quad[b], by_explained[b], by_mean[b])
+                self.step(b, (rows, flat, at, loading), states[b].copy(), NO_TERMS, *kept, False)
+                upstream = (by_logdet[b], by_quad[b], by_states[b, : self.size], by_states[b, self.size :])
                 results = (by_v[b], by_table[b], by_rows[b, rows])
                 _kalman().backward(*self.system, _own(flat[b]), at, loading, *kept, *upstream, *results)
             self._send(table, by_table)
@@ -132,21 +133,21 @@ class Filter:
 
     def traces(self, generate: bool = False) -> Array:
         traces = np.empty((self.count, len(self.line.x), self.size + 1 + self.width))
-        explained, mean = self.zero_states()
+        states = self.zero_states()
         for rows, table, at, loading in self.line.tables(self.form, self.stretches):
             stretch = rows, _flat(table, self.batch, 2), at, loading
             for b in range(self.count):
-                self.step(b, stretch, explained[b], mean[b], NO_TERMS, traces[b, rows], NO_HISTORY, generate)
+                self.step(b, stretch, states[b], NO_TERMS, traces[b, rows], NO_HISTORY, generate)
         return traces
 
     def smoothed(self) -> Tensor:
         """(..., N, 1 + C), as `kalman.smooth` gives it."""
-        traces, (information, adjoint) = self.traces(), self.zero_states()
+        traces, later = self.traces(), self.zero_states()
         out = np.empty((self.count, len(self.line.x), 1 + self.width))
         for rows, table, at, loading in self.line.tables(self.form, self.stretches[::-1]):
             flat = _flat(table, self.batch, 2)
             for b in range(self.count):
-                results = (information[b], adjoint[b], out[b, rows])
+                results = (later[b, : self.size], later[b, self.size :], out[b, rows])
                 _kalman().smooth(*self.system, _own(flat[b]), at, loading, traces[b, rows], *results)
         return torch.from_numpy(out).view(*self.batch, *out.shape[1:])
 
@@ -158,17 +159,18 @@ class _Adjoint(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         ctx.solver, ctx.names = solver, names
         ctx.save_for_backward(noise, targets, *tensors)
-        run = Filter(solver.line, solver.form(dict(zip(names, tensors, strict=True))), noise, targets)
+        values = dict(zip(names, tensors, strict=True))
+        run = Filter(solver.line, solver.form(values), values, noise, targets)
         terms, ctx.before = run.terms()
-        shaped = torch.from_numpy(terms).view(*run.batch, -1)
-        return shaped[..., 0].clone(), shaped[..., 1:].unflatten(-1, (run.width, -1)).clone()
+        return torch.tensor(terms[:, 0].reshape(run.batch)), torch.tensor(terms[:, 1:].reshape(*run.batch, run.width, -1))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         noise, targets, *tensors = ctx.saved_tensors
         leaves = [tensor.detach().requires_grad_(tensor.requires_grad) for tensor in tensors]
         with torch.enable_grad():
-            run = Filter(ctx.solver.line, ctx.solver.form(dict(zip(ctx.names, leaves, strict=True))), noise, targets)
+            values = dict(zip(ctx.names, leaves, strict=True))
+            run = Filter(ctx.solver.line, ctx.solver.form(values), values, noise, targets)
             by_quad = _flat(grads[1] + grads[1].mT, run.batch, 2).copy()
             by_rows = run.gradients(ctx.before, _flat(grads[0], run.batch, 0), by_quad)
         shaped = torch.from_numpy(by_rows).view(*run.batch, *by_rows.shape[1:])
@@ -212,13 +214,17 @@ class StateSpace(Solver):
     def line(self) -> Line:
         return Line(self.x)
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.kernel.hyperparameters)
+
     def form(self, values: Values, kernel: Kernel | None = None) -> Form:
         form = form_of(kernel or self.kernel, values)
         assert form is not None
         return form
 
     def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
-        return Terms(*_Adjoint.apply(self, list(values), noise, targets, *values.values()))
+        return Terms(*_Adjoint.apply(self, self._names, noise, targets, *(values[name] for name in self._names)))
 
     def _states_of(self, term: str | None, values: Values) -> Tensor:
         """Ones at the states that belong to a term of the sum."""
@@ -244,11 +250,11 @@ class StateSpace(Solver):
                 pad(targets, (0, 0, 0, len(x)))[..., order, :],
             )
             places = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order)))[len(self.x) :]
-            out = Filter(Line(marked[order]), form, noises, y).smoothed()[..., places, :]
+            out = Filter(Line(marked[order]), form, values, noises, y).smoothed()[..., places, :]
             return out[..., 1:], out[..., 0]
 
         return moments
 
     def draw(self, values: Values, noise: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-        run = Filter(self.line, self.form(values), noise, self._normal(rng, len(self.x), count))
+        run = Filter(self.line, self.form(values), values, noise, self._normal(rng, len(self.x), count))
         return torch.from_numpy(run.traces(generate=True)[0, :, -count:])
