@@ -117,7 +117,7 @@ def on_data(kernel, x, y):
 
 
 def scores_by_task(fitted, data):
-    return scores(fitted, data, predictions(fitted, data))[1]
+    return pd.DataFrame(scores(fitted, data, predictions(fitted, data))[1], data.columns.tasks)
 
 
 def wave(rows=40, dims=1, seed=0, tasks=1, y_err=False, even=False):

@@ -28,7 +28,7 @@ def _inert(cell: object) -> object:
 
 def as_csv(table: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
     """Text that starts like a formula gets a leading apostrophe. A signed number is no formula."""
-    safe = table.rename(columns=_inert)
+    safe = table.set_axis([_inert(name) for name in table.columns], axis=1)
     for place, kind in enumerate(table.dtypes):
         if pd.api.types.is_string_dtype(kind):
             safe.isetitem(place, table.iloc[:, place].map(_inert))

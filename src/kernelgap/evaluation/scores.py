@@ -17,17 +17,23 @@ from kernelgap.observations import Array
 HELD_OUT = ("ood", "id")
 
 
-def pointwise(table: pd.DataFrame, by: Array | pd.Series) -> pd.DataFrame:
-    """The metrics that need only the table of predictions, for each group of its rows."""
+def pointwise(table: pd.DataFrame, group: Array, groups: int) -> dict[str, Array]:
+    """The metrics that need only the table of predictions, for each numbered group of its rows."""
+    y, mean, lower, upper = (table[name].to_numpy() for name in ("y", "mean", "lower", "upper"))
     terms = {
-        "diag_nlml": -table["log_density"],
-        "rmse": (table["mean"] - table["y"]) ** 2,
-        "coverage": table["y"].between(table["lower"], table["upper"]),
-        "crps": table["crps"],
-        "width": table["upper"] - table["lower"],
+        "diag_nlml": -table["log_density"].to_numpy(),
+        "rmse": (mean - y) ** 2,
+        "coverage": (lower <= y) & (y <= upper),
+        "crps": table["crps"].to_numpy(),
+        "width": upper - lower,
     }
-    means = pd.DataFrame(terms).groupby(by).mean(skipna=False)
-    return means.assign(rmse=np.sqrt(means["rmse"]))
+    means = {name: np.bincount(group, each, groups) / _counts(group, groups) for name, each in terms.items()}
+    return means | {"rmse": np.sqrt(means["rmse"])}
+
+
+def _counts(group: Array, groups: int) -> Array:
+    counts = np.bincount(group, minlength=groups)
+    return np.where(counts > 0, counts, np.nan)
 
 
 @lru_cache(maxsize=1)  # a run scores against it, then draws it
@@ -40,13 +46,13 @@ def true_fit(data: Dataset) -> Fitted | None:
     return FittedGP(method, data.training, 0, design, Posterior(process, process.starts()))
 
 
-def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str, float], pd.DataFrame]:
+def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str, float], dict[str, Array]]:
     """Every metric that the method has and whose split has rows: over all rows, and by task."""
-    overall, by_task = dict[str, float](), pd.DataFrame(index=range(len(data.columns.tasks)))
+    overall, by_task, tasks = dict[str, float](), dict[str, Array](), len(data.columns.tasks)
 
     def per_point(name: str, total: float, of_tasks: Array, task: Array) -> None:
         overall[name] = -total / len(task)
-        by_task[name] = -of_tasks / pd.Series(task).value_counts().reindex(by_task.index)
+        by_task[name] = -of_tasks / _counts(task, tasks)
 
     if (evidence := fitted.log_evidence()) is not None:
         per_point("nlml_train", evidence.sum(), evidence, fitted.training.rows.task)
@@ -55,16 +61,14 @@ def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str
             if (joint := fitted.log_joint(rows)) is not None:
                 per_point(f"nlml_{split}", *joint, rows.task)
             own = table[table["split"] == split]
-            overall |= pointwise(own, np.zeros(len(own))).add_suffix(f"_{split}").iloc[0].to_dict()
-            if data.columns.task:
-                by_task = by_task.join(pointwise(own, rows.task).add_suffix(f"_{split}"))
+            overall |= {f"{name}_{split}": each[0] for name, each in pointwise(own, 0 * rows.task, 1).items()}
+            by_task |= {f"{name}_{split}": each for name, each in pointwise(own, rows.task, tasks).items()}
     if len(data.ood) and (truth := true_fit(data)) is not None:
         densities = [each.log_prob(data.ood.y[block]) for block, each in truth.distributions(data.ood)]
         overall["regret_ood"] = overall["diag_nlml_ood"] + np.concatenate(densities).mean()
     if broken := [name for name, value in overall.items() if not np.isfinite(value)]:
         raise KernelgapError(f"{broken[0]} is not finite. {SINGULAR}")
-    tasks = pd.Index(data.columns.tasks, name=data.columns.task)
-    return {name: float(value) for name, value in overall.items()}, by_task.set_axis(tasks)
+    return {name: float(value) for name, value in overall.items()}, by_task
 
 
 def score(fitted: Fitted, data: Dataset) -> dict[str, float]:

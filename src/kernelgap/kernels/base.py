@@ -30,11 +30,7 @@ class _Frozen(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         kernel = super().__call__(*args, **kwargs)
-        named = [
-            each.name
-            for each in inspect.signature(kernel.__init__).parameters.values()
-            if each.kind == each.POSITIONAL_OR_KEYWORD
-        ]
+        named = inspect.getfullargspec(kernel.__init__).args[1:]
         vars(kernel).update(
             arguments=dict(zip(named, args, strict=False)) | kwargs, terms=args[len(named) :], frozen=True
         )

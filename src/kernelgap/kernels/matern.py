@@ -26,9 +26,7 @@ def half_integer_form(order: int, lengthscale: Tensor, variance: Tensor) -> Form
             diagonals.append(diagonals[-1] * minus_z if power == 1 else diagonals[-1] * minus_z / power)
         return torch.stack([diagonals[k] for k in columns - rows], -2)
 
-    return Form(
-        np.eye(order)[0], variance * variance.new_tensor(POLYNOMIALS[order]), pattern, transition
-    )
+    return Form(np.eye(order)[0], variance * variance.new_tensor(POLYNOMIALS[order]), pattern, transition)
 
 
 def closed_form(r: Tensor, size: int) -> Tensor:

@@ -162,7 +162,9 @@ class _Adjoint(torch.autograd.Function):
         values = dict(zip(names, tensors, strict=True))
         run = Filter(solver.line, solver.form(values), values, noise, targets)
         terms, ctx.before = run.terms()
-        return torch.tensor(terms[:, 0].reshape(run.batch)), torch.tensor(terms[:, 1:].reshape(*run.batch, run.width, -1))
+        return torch.tensor(terms[:, 0].reshape(run.batch)), torch.tensor(
+            terms[:, 1:].reshape(*run.batch, run.width, -1)
+        )
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

@@ -14,6 +14,7 @@ from kernelgap.evaluation.scores import scores
 from kernelgap.library.fitting import fit
 from kernelgap.methods import Fitted, storage
 from kernelgap.methods.building import Config, Experiment
+from kernelgap.observations import Array
 from kernelgap.runtime.resources import threads
 from kernelgap.spectra import decay_rate, fitted_eigenspectrum, spectrum_table
 
@@ -50,14 +51,16 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
     return Result(metrics, figures | files, data.notes + fitted.notes, fitted.tags)
 
 
-def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: dict[str, Array]) -> dict[str, pd.DataFrame]:
     columns = data.columns
     errors = {columns.y_err: data.rows.y_err} if columns.y_err else {}  # without them, `std` could not be had again
     tables = {
         "predictions.csv": beside(columns.inputs(data.rows).assign(**errors), table),
         "hyperparameters.csv": fitted.summary().reset_index(),
         "lengthscale.csv": getattr(fitted, "curve", None),
-        "tasks.csv": by_task.reset_index() if columns.task else None,
+        "tasks.csv": beside(pd.DataFrame({columns.task: columns.tasks}), pd.DataFrame(by_task))
+        if columns.task
+        else None,
         "spectrum.csv": spectrum_table(fitted),
     }
     return {name: each for name, each in tables.items() if each is not None}
