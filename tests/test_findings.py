@@ -10,7 +10,7 @@ from kernelgap import data, fit, score
 from kernelgap.inference import Bayes, Lengthscale, Optimize
 from kernelgap.kernels import FKL, RBF, Matern, SpectralMixture
 from kernelgap.models import DCT, GP, Deep
-from kernelgap.spectra import decay_rate, eigenspectrum, posterior_spectra
+from kernelgap.spectra import decay_rate, eigenspectrum, spectrum_table
 
 METHODS = {
     "rbf_lengthscale": lambda noise: (RBF(), GP(noise_std=noise), Lengthscale()),
@@ -72,7 +72,7 @@ def test_a_random_network_leaves_the_smoothness_alone():
 
 
 def test_fkl_recovers_two_peaks():
-    spectrum = posterior_spectra(fit(data.two_peaks(), FKL(), GP(noise_std=0.05))).table()
+    spectrum = spectrum_table(fit(data.two_peaks(), FKL(), GP(noise_std=0.05)))
     peaks = spectrum.iloc[find_peaks(spectrum["density"])[0]].nlargest(2, "density")
     np.testing.assert_allclose(sorted(peaks["frequency"]), [0.2, 0.9], atol=0.03)
 

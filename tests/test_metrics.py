@@ -126,7 +126,7 @@ def test_joint_draws_have_the_posterior_covariance(model, inflated):
 
 def test_the_true_model_has_no_regret():
     data = gap(seed=3)
-    assert score(true_fit(data), data)["regret_ood"] == 0
+    assert score(true_fit(data), data)["regret_ood"] == pytest.approx(0, abs=1e-12)
     truth, other = (score(fit(data, kernel, GP(0.0, 0.01)), data) for kernel in (Matern(0.5, 100.0, 1.0), RBF()))
     assert other["regret_ood"] == pytest.approx(other["diag_nlml_ood"] - truth["diag_nlml_ood"])
 

@@ -99,6 +99,7 @@ def test_a_fold_of_format_1_reruns_as_it_was_and_joins_its_table(kernelgap, fold
     file = artifact(folder, run_id, "config.yaml")
     config = yaml.safe_load(file.read_text())
     del config["dataset"]["adjacent"]
+    config["kernel"]["lengthscale"] = {"median": 50, "spread": 0.01}  # which that release's optimize ignored
     file.write_text(yaml.safe_dump(config))
     client(folder).log_artifact(run_id, str(file))
     client(folder).set_tag(run_id, "kernelgap.format", "1")

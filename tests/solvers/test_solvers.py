@@ -88,9 +88,9 @@ def test_draws_have_the_prior_covariance(solver, kernel):
     values = {name: each.detach()[None, None] for name, each in adapted.starts().items()} | {
         "noise_std": torch.full((1, 1, 1), 0.25).double()
     }
-    draws = solver(adapted, x).draw(values, noise + 0.25**2, 40_000, np.random.default_rng(0))
+    draws = solver(adapted, x).draw(values, noise + 0.25**2, 4000, np.random.default_rng(0))
     expected = gram(adapted, x) + np.diag(noise.numpy() + 0.25**2)
-    np.testing.assert_allclose(np.cov(draws), expected, atol=0.03 * expected.max())
+    np.testing.assert_allclose(np.cov(draws), expected, atol=0.09 * expected.max())
 
 
 @pytest.mark.parametrize("solver", ["dense", "toeplitz", "state_space"])

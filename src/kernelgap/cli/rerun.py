@@ -124,6 +124,21 @@ def _print_differences(before: Row, after: Row) -> None:
     )
 
 
+def _without_priors(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    kept = {key: _without_priors(value) for key, value in node.items() if key not in ("median", "spread")}
+    return kept or None
+
+
+def _from_format_1(stored: dict[str, Any]) -> None:
+    """Its sized folds were adjacent, and its `optimize` ignored priors."""
+    if None not in (stored["dataset"].get("fold"), stored["dataset"].get("holdout_size")):
+        stored["dataset"]["adjacent"] = True
+    if stored["inference"]["_target_"].endswith(".Optimize"):
+        stored.update({group: _without_priors(stored[group]) for group in ("kernel", "model")})
+
+
 def main(arguments: argparse.Namespace) -> int:
     store, overrides = Store.open(arguments.tracking_uri), completed([tidy(each) for each in arguments.overrides])
     with explained(store.uri):
@@ -132,9 +147,8 @@ def main(arguments: argparse.Namespace) -> int:
             stored = yaml.safe_load(file.read_text(encoding="utf-8"))
     if not arguments.trust:
         check_trusted(stored)
-    dataset = stored["dataset"]
-    if before.get("tags.kernelgap.format") == "1" and None not in (dataset.get("fold"), dataset.get("holdout_size")):
-        dataset["adjacent"] = True  # as all folds were then
+    if before.get("tags.kernelgap.format") == "1":
+        _from_format_1(stored)
     # The new run goes to the store that was asked for, never to one that the stored config names.
     stored["tracking"] |= {"uri": store.uri, "resume": False}
     chosen = {group: before.get(f"params.{group}", "") for group in (*GROUPS, "method", "experiment")}

@@ -58,7 +58,9 @@ class Category(Kernel):
         start = 0.3 * np.random.default_rng(0).standard_normal(len(seen) * rank)  # at zero they have no gradient
         known = scales.inputs[0].labels or ("",)
         labels = tuple(f"{known[int(label)]}.{axis}" for label in seen for axis in range(rank))
-        return declared | {"loading": replace(Hyperparameter.normal(start, 0.0, 2.0, limit=30), labels=labels)}
+        # Maximum likelihood alone drives a few labels' correlations to 1, so `optimize` follows this prior too.
+        loading = replace(Hyperparameter.normal(start, 0.0, 2.0, limit=30), labels=labels, has_prior=True)
+        return declared | {"loading": loading}
 
     def _membership(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's weights on the labels that were seen, and whether its own is new."""

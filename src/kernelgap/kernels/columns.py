@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from torch import Tensor
 
@@ -55,7 +56,7 @@ class OnColumns(Kernel):
     def kernel(self) -> Kernel:
         return self.parts["kernel"]
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.kernel.name
 
@@ -69,9 +70,9 @@ class OnColumns(Kernel):
     def scales_for(self, part: str, scales: Scales) -> Scales:
         self.dims = [find(column, scales.inputs) for column in self.columns]
         own = scales.only(self.dims)
-        if not self.kernel.parts and not isinstance(self.kernel, Category):
-            for each in (each for each in own.inputs if each.labels):
-                raise KernelgapError(f"{each.name!r} holds labels, which have no distance. Use category({each.name})")
+        labelled = [each.name for each in own.inputs if each.labels]
+        if labelled and not self.kernel.parts and not isinstance(self.kernel, Category):
+            raise KernelgapError(f"{labelled[0]!r} holds labels, which have no distance. Use category({labelled[0]})")
         return own
 
     @property
@@ -80,6 +81,8 @@ class OnColumns(Kernel):
         return declared if self.kernel.parts else by_column(declared, self.kernel.inputs)
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
+        if not self.has_data:
+            raise KernelgapError(f"{self!r} names columns, and a tensor has no names. Give it those columns alone")
         return self.kernel.between(x1[..., self.dims], x2[..., self.dims])
 
     def diagonal(self, x: Tensor, values: Values) -> Tensor:

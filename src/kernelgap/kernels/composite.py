@@ -144,18 +144,30 @@ class Product(Composite):
 
     def __init__(self, *terms: Kernel | gpytorch.kernels.Kernel, **named: Kernel | gpytorch.kernels.Kernel) -> None:
         super().__init__(*terms, **named)
-        amplitudes = {name: _amplitudes(term) for name, term in self.parts.items()}
-        free = {name: own for name, own in amplitudes.items() if not own or not all(each.held for each in own)}
-        if sum(any(each.by_user and not each.held for each in own) for own in free.values()) > 1:
+        self.leader, self.held_variance = self._share_out()
+
+    def _share_out(self) -> tuple[int, float]:
+        """The place of the factor whose variance is inferred, and the product of the variances that are held."""
+        amplitudes = {place: own for place, term in enumerate(self.parts.values()) if (own := _amplitudes(term))}
+        free = {place: own for place, own in amplitudes.items() if not all(each.held for each in own)}
+        constrained = [place for place, own in free.items() if any(each.by_user and not each.held for each in own)]
+        if len(constrained) > 1 and not self.named:
             raise KernelgapError("Only one factor of a product can have its variance inferred: they would trade off")
 
-        def claim(name: str) -> tuple[bool, int]:
-            """A GPyTorch kernel shows its variance only once it has data."""
-            return any(each.by_user for each in free[name]), sum(each.size for each in free[name]) or 1
+        def claim(place: int) -> tuple[bool, int]:
+            return any(each.by_user for each in free[place]), sum(each.size for each in free[place])
 
-        self.leader = list(self.parts).index(max(free, key=claim)) if free else -1
-        held = [own for name, own in amplitudes.items() if name not in free]
-        self.held_variance = math.prod(sum(float(each.starts[0].sum()) for each in own) for own in held)
+        held = [own for place, own in amplitudes.items() if place not in free]
+        held_variance = math.prod(sum(float(each.starts[0].sum()) for each in own) for own in held)
+        return max(free, key=claim, default=-1), held_variance
+
+    def for_data(self, scales: Scales) -> Self:
+        """Only data shows a GPyTorch kernel's variance and the number of slopes, and these may change who leads."""
+        kernel = super().for_data(scales)
+        leader, held_variance = kernel._share_out()
+        if (leader, held_variance) == (self.leader, self.held_variance):
+            return kernel
+        return Kernel.for_data(self._changed(leader=leader, held_variance=held_variance), scales)
 
     def scales_for(self, part: str, scales: Scales) -> Scales:
         leads = list(self.parts).index(part) == self.leader
@@ -169,7 +181,10 @@ class Product(Composite):
             amplitudes = [key for key, each in own.items() if each.amplitude]
             if amplitudes and place != self.leader and not any(own[key].by_user for key in amplitudes):
                 first = own[amplitudes[0]]
-                own[amplitudes[0]] = replace(first.held_at(first.starts[0]), amplitude=False)
+                # Several slopes or weights are a shape as well as a scale, and the shape must be learned.
+                own[amplitudes[0]] = replace(
+                    first if first.size > 1 else first.held_at(first.starts[0]), amplitude=False
+                )
             declared |= own
         return declared
 

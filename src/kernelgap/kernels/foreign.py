@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import gpytorch
@@ -68,7 +69,7 @@ class Foreign(Kernel):
             raise SettingError(f"{name} is no argument or parameter of {type(kernel).__name__}. {choices(name, names)}")
         super().__init__(**settings)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return type(self.wrapped).__name__.removesuffix("Kernel").lower()
 

@@ -155,7 +155,7 @@ class Fitted(ABC):
             y_err: Known standard deviations. Without them, the training rows' typical error stands in.
             quantiles: Further levels, for the columns `q0.1` and so on.
         """
-        results = self.results(self._rows(x, task, y_err), list(quantiles))
+        results = self.results(self._rows(x, task, y_err), np.atleast_1d(quantiles).tolist())
         return results.set_axis(x.index) if isinstance(x, pd.DataFrame) else results
 
     def draw(
@@ -208,6 +208,8 @@ class Fitted(ABC):
         given, numbers = np.atleast_1d(x), np.asarray(0 if task is None else task)
         if given.dtype.kind not in "biuf" or numbers.dtype.kind not in "iu":
             raise KernelgapError("This takes numbers, or for dates and labels a DataFrame")
+        if labelled := [each.name for each in self.columns.described if each.labels]:
+            raise KernelgapError(f"{labelled[0]!r} holds labels, so this model takes a DataFrame, not an array")
         given = given[:, None] if given.ndim == 1 else given
         if (
             given.shape[1:] != (len(self.columns.described),)

@@ -47,6 +47,8 @@ def dump(fitted: Fitted, config: Config | None = None) -> bytes:
 
 def save(fitted: Fitted, path: Path) -> None:
     """A model that would not predict the same when it is loaded is refused."""
+    if not path.parent.is_dir():
+        raise KernelgapError(f"There is no folder {path.parent}")
     content, rows = dump(fitted), fitted.training.rows[:: 1 + len(fitted.training.rows) // 5]
     expected, found = (each.results(rows) for each in (fitted, _read(io.BytesIO(content), path.name, trust=True)))
     if not np.allclose(found, expected, rtol=1e-6, atol=1e-4 * expected["std"].max(), equal_nan=True):

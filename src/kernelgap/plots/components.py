@@ -44,5 +44,6 @@ def plot_components(fitted: Fitted, data: Dataset, title: str = "") -> Figure | 
             axes.set_xticks(range(len(column.labels)), column.labels)
         axes.set(xlabel=column.name, ylabel=data.columns.y)
         axes.set_title(name, loc="left")
-    figure.suptitle(title, fontsize=11)
+    task = f" (task {data.columns.tasks[0]})" if len(data.columns.tasks) > 1 else ""
+    figure.suptitle(title + task, fontsize=11)
     return figure

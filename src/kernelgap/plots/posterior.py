@@ -120,8 +120,15 @@ def _draw_parity(axes: Axes, fitted: Fitted, data: Dataset, table: pd.DataFrame 
     axes.set(xlabel=f"observed {data.columns.y}", ylabel="posterior mean, 95% interval")
 
 
+def _has_curves(data: Dataset) -> bool:
+    """Rows that share an input and differ in their covariates lie on no one curve."""
+    if not data.columns.is_series or not data.columns.covariates:
+        return data.columns.is_series
+    return pd.DataFrame({"x": data.rows.x[:, 0], "task": data.rows.task}).duplicated().mean() < 0.05
+
+
 def one_panel(data: Dataset) -> bool:
-    return len(data.columns.tasks) == 1 or not data.columns.is_series
+    return len(data.columns.tasks) == 1 or not _has_curves(data)
 
 
 def sample_of_tasks(data: Dataset) -> list[int]:
@@ -152,7 +159,7 @@ def plot_posterior(
         legible(figure.legend(*each[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
         return titled(each[0], title)
     axes = axes or single()
-    if data.columns.is_series:
+    if _has_curves(data):
         draw_series(axes, fitted, data, table=table)
     else:
         _draw_parity(axes, fitted, data, table)

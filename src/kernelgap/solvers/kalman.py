@@ -19,7 +19,7 @@ from numba import njit
 from kernelgap.observations import Array
 from kernelgap.solvers.compiling import compiled
 
-inlined = njit(forceinline=True, fastmath={"contract"}, error_model="numpy", no_cpython_wrapper=True)
+inlined = njit(forceinline=True, fastmath={"contract"}, error_model="numpy")
 
 SMALL_STATE = 5
 KNOWN = 1e-14  # a share of the prior variance that is only rounding

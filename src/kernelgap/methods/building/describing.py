@@ -1,6 +1,7 @@
 """From objects back to plain configuration, so that a model made in the library is stored as a run's is."""
 
 import dataclasses
+from itertools import takewhile
 from typing import Any, cast
 
 import gpytorch
@@ -19,8 +20,11 @@ def _target(value: Any) -> Config:
     """By the shortest public path that leads to its class."""
     kind = type(value)
     steps = kind.__module__.split(".")
-    public = steps[0] in ("kernelgap", "gpytorch", "sklearn")
-    return {TARGET: f"{'.'.join(steps[:2] if public else steps)}.{kind.__qualname__}"}
+    if steps[0] in ("kernelgap", "gpytorch"):
+        steps = steps[:2]
+    elif steps[0] == "sklearn":
+        steps = list(takewhile(lambda step: not step.startswith("_"), steps))
+    return {TARGET: f"{'.'.join(steps)}.{kind.__qualname__}"}
 
 
 def _gpytorch(kernel: gpytorch.kernels.Kernel) -> Config:

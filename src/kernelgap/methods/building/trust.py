@@ -27,6 +27,7 @@ SCIKIT_LEARN = {
             "ensemble",
             "feature_selection",
             "gaussian_process",
+            "gaussian_process.kernels",
         ),
         ("impute", "isotonic", "kernel_approximation", "kernel_ridge", "linear_model", "neighbors", "neural_network"),
         ("pipeline", "preprocessing", "svm", "tree"),

@@ -14,6 +14,7 @@ from kernelgap.observations import Array
 MIN_STRETCH = 10
 MAX_STRETCH = 4000
 MAX_PERIOD = 400
+MAX_LOG_ERROR = 0.25  # logarithms stand in for multiplicative errors; past this their mean runs away
 LONGEST_ESTIMATED_SEASON = 24  # the first states of a longer one are set by statsmodels' heuristic
 
 
@@ -67,14 +68,20 @@ class ETS(SeriesRival):
             if period <= min(MAX_PERIOD, (length - 10) / 2 + 3, length / 2)
         ]
         seasons = [1, *sorted(fitting, key=lambda period: step_variance(record.y, period))[:1]]
+        if step_variance(record.y, seasons[-1]) < step_variance(record.y, 1):
+            seasons = seasons[1:]  # the whole record shows a season, which AICc on one short stretch could not afford
         transforms = (False, True) if np.nanmin(record.y) > 0 else (False,)
         best = None
         with warnings.catch_warnings(action="ignore"):
             for logged, trend, period in product(transforms, (None, "damped", "straight"), seasons):
+                if logged and trend == "straight":  # exponential growth without end
+                    continue
                 y = _filled(np.log(record.y) if logged else record.y, period)
                 centre, unit = y.mean(), y.std() or 1.0
                 z = (y - centre) / unit
                 fit = _model(z[stretch], trend, period, period <= LONGEST_ESTIMATED_SEASON).fit(disp=False, maxiter=200)
+                if logged and unit * fit.mse**0.5 > MAX_LOG_ERROR:
+                    continue
                 jacobian = length * np.log(unit) + (y[stretch].sum() if logged else 0.0)
                 score = np.nan_to_num(fit.aicc + 2 * jacobian, nan=np.inf) if fit.df_model + 2 < length else np.inf
                 if best is None or score < best[0]:

@@ -18,11 +18,12 @@ MOST_LABELS = 200
 class Features:
     """The inputs, the covariates, the task, and the phase of each cycle, with y in its task's standard deviations."""
 
-    def __init__(self, training: Training, periods: list[float]) -> None:
+    def __init__(self, training: Training, periods: list[float], centred: bool = True) -> None:
         self.training, self.periods = training, periods
         self.step = step_of(training) if periods else None
         by_task = pd.Series(training.rows.y).groupby(training.rows.task)
-        self.level, self.unit = by_task.mean().to_numpy(), by_task.std().replace(0, np.nan).fillna(1).to_numpy()
+        self.level = by_task.mean().to_numpy() * centred
+        self.unit = by_task.std().replace(0, np.nan).fillna(1).to_numpy()
         self.labelled = np.array([*(bool(each.labels) for each in training.columns.described), True])
         self.targets = (training.rows.y - self.level[training.rows.task]) / self.unit[training.rows.task]
         table = self.plain(training.rows)
@@ -70,8 +71,8 @@ class _WithPeriods(Rival):
             return self
         return replace(self, period=periods_of(training, step_of(training), self.period, 1.0) or None)  # type: ignore[type-var]
 
-    def features(self, training: Training) -> Features:
-        return Features(training, [] if self.period is None else list(np.atleast_1d(self.period)))
+    def features(self, training: Training, centred: bool = True) -> Features:
+        return Features(training, [] if self.period is None else list(np.atleast_1d(self.period)), centred)
 
 
 @dataclass(frozen=True)
@@ -166,8 +167,10 @@ class Estimator(_WithPeriods):
 
     def train(self, training: Training, seed: int) -> Predictor:
         from sklearn.base import clone
+        from sklearn.utils import get_tags
 
-        features, regressor = self.features(training), clone(self.regressor)
+        regressor = clone(self.regressor)
+        features = self.features(training, centred=not get_tags(regressor).target_tags.positive_only)
         unseeded = [
             key for key, each in regressor.get_params().items() if key.endswith("random_state") and each is None
         ]

@@ -63,6 +63,7 @@ class SeriesRival(Rival):
 
     continuous = False
     takes_covariates = False
+    cycles_needed = 2
 
     def __post_init__(self) -> None:
         check_period(self.period)
@@ -85,13 +86,19 @@ class SeriesRival(Rival):
 
     def check(self, training: Training) -> None:
         periods_of(training, self._step(training), self.period or [np.inf], 2)
+        span = np.ptp(training.rows.x) + self._step(training).size
+        if self.period is not None and self.cycles_needed * np.max(self.period) > 1.01 * span:
+            raise DataError(
+                f"{type(self).__name__} needs {self.cycles_needed} times method.period={self.period}, "
+                f"and the training rows span {span:.4g}"
+            )
 
     def settled(self, training: Training) -> Rival:
         return replace(self, period=periods_of(training, self._step(training), self.period, 2) or None)
 
     def train(self, training: Training, seed: int) -> Predictor:
         step = self._step(training)
-        periods = [] if self.period is None else [each / step.size for each in np.atleast_1d(self.period)]
+        periods = [] if self.period is None else [float(each / step.size) for each in np.atleast_1d(self.period)]
         return _ByTask(self, training, step, periods)
 
 

@@ -89,4 +89,5 @@ class Structural(SeriesRival):
 
         found = dict(zip(fits[best].param_names, fits[best].params.tolist(), strict=True))
         found = {name: value * unit**2 if name.startswith("sigma2") else value for name, value in found.items()}
+        found |= {f"slope.{number}": float(each) for number, each in enumerate(coefficients[: len(typical)])}
         return Forecast(at, found | {f"period.{number}": period for number, period in enumerate(periods)})

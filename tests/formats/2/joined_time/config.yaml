@@ -23,6 +23,8 @@ dataset:
   time:
   - Date
   - Time
+  covariates: null
+  categories: null
   y_err: null
   task: null
   split: null
@@ -39,11 +41,13 @@ inference:
   starts: null
   iterations: 200
 kernel:
-  _target_: kernelgap.kernels.RBF
+  _target_: kernelgap.kernels.Matern
+  nu: null
   lengthscale: null
   variance: null
 model:
   mean: null
   noise_std: 0.1
   solver: auto
+  df: .inf
   _target_: kernelgap.models.GP
