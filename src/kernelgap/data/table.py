@@ -99,9 +99,10 @@ class Table:
         marked = marked[marked.astype(object).str.match(COMMENT_MARK + ".").astype(bool)]
         others, unmarked = first.drop(marked.index), marked.str.lstrip(MARKS)
         sample = present(others.head(SAMPLE_LINES)).dropna().tolist()
-        is_row = unmarked.map(VALUE.fullmatch).notna() | unmarked.isin(others)
+        repeated = unmarked.isin(others[others.isin(unmarked)])  # `isin` is slow in the length of its argument
+        is_row = unmarked.map(VALUE.fullmatch).notna() | repeated
         if labelled or 2 * count_values(sample) <= len(sample):
-            is_row = is_row[marked.str.startswith("# ") & unmarked.isin(others)]
+            is_row = is_row[marked.str.startswith("# ") & repeated]
         notes = [
             f"{counted(count, noun)} skipped (the first is row {is_row.index[is_row == kind][0]})"
             for kind, noun in ((True, "commented-out row"), (False, "comment"))
