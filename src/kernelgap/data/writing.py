@@ -11,6 +11,7 @@ from pathlib import Path
 
 import fsspec
 import pandas as pd
+import pyarrow as pa
 from fsspec.utils import infer_compression
 
 from kernelgap.errors import KernelgapError
@@ -19,6 +20,7 @@ FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$)")
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?|"  # 007 is a label
 OTHER_FORMATS = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".feather", ".arrow", ".nc", ".h5", ".hdf5", ".npy", ".npz"}
 OTHER_FORMATS |= {".pkl", ".html", ".xml", ".db", ".sqlite", ".mat", ".pdf", ".png"}
+LONG = 10_000  # rows
 MAX_SHEET_ROWS = 2**20 - 1
 
 
@@ -32,6 +34,9 @@ def as_csv(table: pd.DataFrame, header: bool = True, separator: str = ",") -> st
     for place, kind in enumerate(table.dtypes):
         if pd.api.types.is_string_dtype(kind):
             safe.isetitem(place, table.iloc[:, place].map(_inert))
+        elif kind == "float64" and len(table) > LONG and (table.iloc[:, place] % 1).any():
+            # Arrow spells the same shortest digits faster. A column of whole numbers keeps pandas' ".0".
+            safe.isetitem(place, pa.array(table.iloc[:, place]).cast("string").to_numpy(zero_copy_only=False))
     return safe.to_csv(index=False, header=header, sep=separator, lineterminator="\n")
 
 
