@@ -104,7 +104,7 @@ class Spectra:
             lags[:, dim],
             factor * covariance.reshape(-1, len(lags)),
         )
-        return Spectra(*(each.detach().cpu().numpy() for each in arrays))
+        return Spectra(*(array.detach().cpu().numpy() for array in arrays))
 
 
 def posterior_spectra(fitted: Fitted, task: int = 0, dim: int = 0) -> Spectra | None:
@@ -145,9 +145,9 @@ def prior_draws(kernel: Kernel, x: ArrayLike, count: int = 5, seed: int = 0) -> 
     scales = Scales.of(Observations.of(inputs, rng.standard_normal(len(inputs))))
     on_data = kernel.for_data(scales)
     values = {name: value.detach().expand(count, -1) for name, value in on_data.starts().items()}
-    for name, each in on_data.hyperparameters.items():
-        if each.role == "latent":
-            values[name] = torch.tensor(rng.standard_normal((count, each.size)))
+    for name, hyperparameter in on_data.hyperparameters.items():
+        if hyperparameter.role == "latent":
+            values[name] = torch.tensor(rng.standard_normal((count, hyperparameter.size)))
     if (spectra := Spectra.of(on_data, values, scales)) is None:
         raise KernelgapError("prior_draws needs a spectral kernel: FKL or SpectralMixture")
     points = torch.tensor(scales.train.x)

@@ -40,7 +40,9 @@ def _executor(launcher: BaseSubmititLauncher, kind: str) -> submitit.AutoExecuto
     except RuntimeError:
         raise KernelgapError("Slurm's commands are not on the PATH. Start the sweep from a login node") from None
     general = BaseQueueConf.__dataclass_fields__
-    executor.update_parameters(**{key if key in general else f"{kind}_{key}": each for key, each in settings.items()})
+    executor.update_parameters(
+        **{key if key in general else f"{kind}_{key}": setting for key, setting in settings.items()}
+    )
     return executor
 
 

@@ -104,7 +104,7 @@ def job_from(
     job = Job(
         resolved,
         named,
-        tuple(each for each in arguments if not each.lstrip("+~").startswith(NOT_REPEATED)),
+        tuple(argument for argument in arguments if not argument.lstrip("+~").startswith(NOT_REPEATED)),
         method,
         sweep or "",
     )
@@ -190,8 +190,8 @@ class Composer:
         return f"{override.partition('=')[0]}=choice({','.join(options)})"
 
     def job(self, overrides: Sequence[str]) -> Job:
-        config, whole = self.compose([each for each in overrides if self.is_structural(each)])
-        for each in overrides:
-            if not self.is_structural(each):
-                apply(config, each)
+        config, whole = self.compose([override for override in overrides if self.is_structural(override)])
+        for override in overrides:
+            if not self.is_structural(override):
+                apply(config, override)
         return job_from(config, dict(whole.hydra.runtime.choices), [*self.flags, *overrides], self.defaults)

@@ -33,11 +33,11 @@ def _refuse_callbacks(hydra: DictConfig, called: Sequence[str]) -> None:
 
 def follow_or_refuse(whole: DictConfig, overrides: Sequence[str], multirun: bool) -> None:
     hydra = whole.hydra
-    for each in overrides:
-        if parse(each).is_hydra_override() and parse(each).is_sweep_override():
-            raise KernelgapError(f"{key_of(each)} is one of Hydra's own settings, which cannot be swept")
-        if not multirun and key_of(each).startswith(("hydra/launcher", "hydra.launcher", "hydra/sweeper")):
-            raise KernelgapError(f"{key_of(each)} has no effect without -m")
+    for override in overrides:
+        if parse(override).is_hydra_override() and parse(override).is_sweep_override():
+            raise KernelgapError(f"{key_of(override)} is one of Hydra's own settings, which cannot be swept")
+        if not multirun and key_of(override).startswith(("hydra/launcher", "hydra.launcher", "hydra/sweeper")):
+            raise KernelgapError(f"{key_of(override)} has no effect without -m")
     if any(name in hydra.sweeper["_target_"] for name in OPTIMISERS):
         raise KernelgapError(
             f"hydra/sweeper={hydra.runtime.choices['hydra/sweeper']} is not supported: it would tune on the held-out "

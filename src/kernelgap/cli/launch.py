@@ -66,11 +66,11 @@ def _values(override: str) -> list[str]:
 
 def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> None:
     config = copy.deepcopy(whole)
-    for each in overrides:  # a study's range of folds follows it
-        if key_of(each) == "dataset.folds":
-            if type(parse(each).value()) is not int or parse(each).value() < 1:  # type: ignore[operator]
-                raise KernelgapError(f"{each} is not valid: expected a whole number from 1 up")
-            apply(config, each)
+    for override in overrides:  # a study's range of folds follows it
+        if key_of(override) == "dataset.folds":
+            if type(parse(override).value()) is not int or parse(override).value() < 1:  # type: ignore[operator]
+                raise KernelgapError(f"{override} is not valid: expected a whole number from 1 up")
+            apply(config, override)
     config.hydra.mode = RunMode.MULTIRUN
     HydraConfig.instance().set_config(config)
     callbacks = Callbacks(config)
@@ -80,7 +80,7 @@ def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> N
             config=config, hydra_context=HydraContext(composer.loader, callbacks), task_function=task
         )
         try:
-            sweeper.sweep([each for each in overrides if not parse(each).is_hydra_override()])
+            sweeper.sweep([override for override in overrides if not parse(override).is_hydra_override()])
         finally:  # a stock sweeper writes the overrides there, secrets included
             Path(config.hydra.sweep.dir, "multirun.yaml").unlink(missing_ok=True)
     callbacks.on_multirun_end(config=config, config_name=CONFIG_NAME)
@@ -89,13 +89,13 @@ def _sweep(composer: Composer, whole: DictConfig, overrides: Sequence[str]) -> N
 def _launch(composer: Composer, overrides: list[str], arguments: argparse.Namespace) -> None:
     # Hydra would check every value against the default options; each job is checked against its own instead.
     config, whole = composer.compose(
-        [first for each in overrides if composer.is_structural(each) for first in _values(each)[:1]]
+        [first for override in overrides if composer.is_structural(override) for first in _values(override)[:1]]
     )
-    swept = [each for each in overrides if parse(each).is_sweep_override()]
+    swept = [override for override in overrides if parse(override).is_sweep_override()]
     if arguments.cfg:
-        for each in overrides:
-            if not composer.is_structural(each) and each not in swept:
-                apply(config, each)
+        for override in overrides:
+            if not composer.is_structural(override) and override not in swept:
+                apply(config, override)
         with explained():
             job = {} if arguments.cfg == "hydra" else redact(OmegaConf.to_container(config, resolve=arguments.resolve))
         hydra = {} if arguments.cfg == "job" else {"hydra": redact(OmegaConf.to_container(whole.hydra))}
@@ -120,11 +120,11 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.resolve and not arguments.cfg:
         raise KernelgapError("--resolve has no effect without --cfg")
     composer = Composer(config_loader(arguments.config_dir))
-    overrides = completed([composer.expanded(tidy(each)) for each in arguments.overrides])
+    overrides = completed([composer.expanded(tidy(override)) for override in arguments.overrides])
     # These keys change what a study sweeps, so their values run in turn.
     turns = [
-        _values(each) if arguments.multirun and key_of(each) in ("experiment", "dataset.folds") else [each]
-        for each in overrides
+        _values(override) if arguments.multirun and key_of(override) in ("experiment", "dataset.folds") else [override]
+        for override in overrides
     ]
     for turn in product(*turns):
         _launch(composer, list(turn), arguments)

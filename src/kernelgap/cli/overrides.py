@@ -64,7 +64,7 @@ def _formulas(text: str) -> list[str]:
             parts.append("")
         else:
             parts[-1] += character
-    return [each.strip() for each in parts]
+    return [part.strip() for part in parts]
 
 
 def tidy(override: str) -> str:

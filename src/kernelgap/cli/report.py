@@ -24,7 +24,7 @@ FORMS = ("csv", "markdown", "latex")
 
 def _log(store: Store, name: str, rankings: list[Ranking], table: str) -> str:
     """Where the figures went, or why they went nowhere: a store that is only readable still gives its tables."""
-    drawn = [each for each in rankings if each.table["runs"].any()]
+    drawn = [ranking for ranking in rankings if ranking.table["runs"].any()]
     try:
         with explained(store.uri):
             run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
@@ -53,7 +53,7 @@ def _check_outputs(arguments: argparse.Namespace, store: Store, runs: list[Row])
 
 def _baseline(rankings: list[Ranking], name: str) -> str:
     """A label may be given by its first word, where no other starts so."""
-    labels = {label for each in rankings for label in each.table.index}
+    labels = {label for ranking in rankings for label in ranking.table.index}
     starting = [label for label in labels if label.partition(" ")[0] == name]
     return starting[0] if name not in labels and len(starting) == 1 else name
 
@@ -76,15 +76,15 @@ def main(arguments: argparse.Namespace) -> int:
     rankings = rank(group_runs(pd.DataFrame(runs)), arguments.metric)
     if arguments.baseline:
         table = against_baseline(rankings, baseline := _baseline(rankings, arguments.baseline))
-        metric = next(each.metric for each in rankings if len(each.paired))
+        metric = next(ranking.metric for ranking in rankings if len(ranking.paired))
         sections = [(name, formats.baseline_text(table, baseline), formats.baseline_caption(table, metric, baseline))]
-        numbers = table.set_axis([" ".join(each).strip() for each in table.columns], axis=1).reset_index()
+        numbers = table.set_axis([" ".join(column).strip() for column in table.columns], axis=1).reset_index()
         tables.print_table(*sections[0])
     else:
-        sections = [(each.data, formats.ranking_text(each), formats.caption(each)) for each in rankings]
-        numbers = pd.concat({each.data: each.table for each in rankings}, names=["data"]).reset_index()
-        for each in rankings:
-            tables.print_ranking(each)
+        sections = [(ranking.data, formats.ranking_text(ranking), formats.caption(ranking)) for ranking in rankings]
+        numbers = pd.concat({ranking.data: ranking.table for ranking in rankings}, names=["data"]).reset_index()
+        for ranking in rankings:
+            tables.print_ranking(ranking)
     if arguments.csv:
         write_table([numbers], arguments.csv)
     for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):

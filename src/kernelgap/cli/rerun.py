@@ -42,7 +42,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
     defaults, default_whole = composer.compose([])
     if "model" in config and config.model.get("noise_std") == config.dataset.get("noise_std"):
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
-    if groups := [each for each in overrides if composer.is_group(each)]:
+    if groups := [override for override in overrides if composer.is_group(override)]:
         fresh, whole = composer.compose(groups)
         named, now = {parse(each).key_or_group for each in groups}, whole.hydra.runtime.choices
         for group in GROUPS:
@@ -67,17 +67,17 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
                 if (key := key_of(word).removeprefix(f"{group}.")) in known and key not in config[group]:
                     config[group][key] = known[key]
     OmegaConf.set_struct(config, True)
-    for each in overrides:
-        if parse(each).is_sweep_override():
-            raise KernelgapError(f"rerun makes one run, and {each} has several values")
-        if each not in groups:
-            apply(config, each)
+    for override in overrides:
+        if parse(override).is_sweep_override():
+            raise KernelgapError(f"rerun makes one run, and {override} has several values")
+        if override not in groups:
+            apply(config, override)
     return config
 
 
 def _check_data(job: Job, before: Row, overrides: list[str]) -> None:
     """Only a change that the overrides ask for is expected."""
-    asked = {key for each in overrides if (key := parse(each).key_or_group).startswith(("dataset", "seed"))} - {
+    asked = {key for override in overrides if (key := parse(override).key_or_group).startswith(("dataset", "seed"))} - {
         "dataset.path"
     }
     if asked <= CUTS and "tags.kernelgap.data" in before:
@@ -140,7 +140,10 @@ def _from_format_1(stored: dict[str, Any]) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store, overrides = Store.open(arguments.tracking_uri), completed([tidy(each) for each in arguments.overrides])
+    store, overrides = (
+        Store.open(arguments.tracking_uri),
+        completed([tidy(override) for override in arguments.overrides]),
+    )
     with explained(store.uri):
         before = store.run(arguments.run_id)
         with store.artifact(arguments.run_id, "config.yaml") as file:
@@ -161,7 +164,7 @@ def main(arguments: argparse.Namespace) -> int:
         "--accept-changed-data": arguments.accept_changed_data,
     }
     words = ["rerun", arguments.run_id, *(flag for flag, given in flags.items() if given), *overrides]
-    same_method = not any(key_of(each).partition(".")[0] in (*METHOD_GROUPS, "method") for each in overrides)
+    same_method = not any(key_of(override).partition(".")[0] in (*METHOD_GROUPS, "method") for override in overrides)
     try:
         job = job_from(
             config, chosen, words, composer.defaults, before.get(f"tags.{METHOD}", "") if same_method else ""

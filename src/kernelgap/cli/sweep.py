@@ -69,7 +69,10 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
 
 
 def _summarise(outcomes: Sequence[Outcome]) -> None:
-    finished, failed = ([each.run for each in outcomes if each.run], [each for each in outcomes if not each.run])
+    finished, failed = (
+        [outcome.run for outcome in outcomes if outcome.run],
+        [outcome for outcome in outcomes if not outcome.run],
+    )
     if finished:
         for ranking in rank(group_runs(pd.DataFrame(map(_row, outcomes)))):
             tables.print_ranking(ranking)
@@ -78,7 +81,7 @@ def _summarise(outcomes: Sequence[Outcome]) -> None:
     )
     for note, count in notes.most_common():
         print(f"In {count} of {len(outcomes)} runs, {note}.", file=sys.stderr)
-    reused = sum(each.reused for each in outcomes)
+    reused = sum(outcome.reused for outcome in outcomes)
     print(
         f"Sweep {outcomes[0].job.sweep}: {len(finished) - reused} finished, {reused} reused, {len(failed)} "
         "failed. Browse with: kernelgap ui",

@@ -99,9 +99,9 @@ def cycles_of(training: Training, step: Step | None, repeats: float) -> list[flo
         # A peak that is left beside a harmonic of a known cycle is that cycle's drift.
         drift = max(0.03, 2 * found / np.ptp(t))
         if any(
-            each / found > 0.9 and abs(each / found / round(each / found) - 1) < drift
-            for each in cycles
-            if each < 30 * found
+            cycle / found > 0.9 and abs(cycle / found / round(cycle / found) - 1) < drift
+            for cycle in cycles
+            if cycle < 30 * found
         ):
             break
         cycles.append(found)

@@ -16,7 +16,7 @@ TRAIN, ID, OOD, UNUSED = range(4)
 
 
 def digest(*arrays: Array) -> str:
-    return hashlib.sha256(b"".join(np.ascontiguousarray(each).tobytes() for each in arrays)).hexdigest()[:16]
+    return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,7 +105,7 @@ def read_query(path: str, training: Training, dataset: dict[str, Any], given: di
     Only the training file itself has its rows skipped unasked: in another they may be rows to predict at.
     `given` holds the keys that the user has named for this file.
     """
-    trained = Spelling(**{each.name: dataset[each.name] for each in fields(Spelling) if each.name in dataset})
+    trained = Spelling(**{field.name: dataset[field.name] for field in fields(Spelling) if field.name in dataset})
     trained = replace(trained, date_format=None)
     attempts = [trained] if same_file else [replace(trained, skip_rows=0, skip_footer=0)]
     attempts.append(Spelling(not_missing=trained.not_missing))

@@ -64,14 +64,16 @@ class Roles:
             spare = _input_first(table, spare[0], spare[1], self.task)
         inputs, y = self.x or (spare[0],), spare[-1] if self.y is None else self.y
         replace(self, x=inputs, y=y)._refuse_two_roles(table)
-        for each in self.categories:
-            if table.place(each) not in map(table.place, (*inputs, *self.covariates)):
-                raise KernelgapError(f"dataset.categories names {table.name(each)!r}, which is no input or covariate")
+        for category in self.categories:
+            if table.place(category) not in map(table.place, (*inputs, *self.covariates)):
+                raise KernelgapError(
+                    f"dataset.categories names {table.name(category)!r}, which is no input or covariate"
+                )
         return inputs, y
 
     def _refuse_two_roles(self, table: Table) -> None:
         roles: list[tuple[str, Column | None]] = [("an input", each) for each in self.x]
-        roles += [("a covariate", each) for each in self.covariates]
+        roles += [("a covariate", covariate) for covariate in self.covariates]
         roles += [("the target", self.y), ("dataset.y_err", self.y_err), ("dataset.split", self.split)]
         seen: dict[int, str] = {}
         for role, column in roles:

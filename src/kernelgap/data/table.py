@@ -114,7 +114,7 @@ class Table:
         """With a last column, `time`, of these joined by spaces."""
         if not parts:
             return self
-        texts = [present(as_text(self.cells(each)), self._missing) for each in parts]
+        texts = [present(as_text(self.cells(part)), self._missing) for part in parts]
         numeric = [text.dropna().str.fullmatch(r"\d+").mean() > 0.5 for text in texts]
         formats = (self.spelling.date_format or "").split()
         for place, text in enumerate(texts):
@@ -125,7 +125,7 @@ class Table:
         joined = texts[0].str.cat(texts[1:], sep=" ") if texts[1:] else texts[0]
         table = self._with_frame(pd.concat([self.sheet.frame, joined.rename(TIME)], axis=1))
         if self.spelling.date_format is None and len(parts) > 1 and all(numeric):
-            date_format = _calendar_format([self.name(each) for each in parts], joined)
+            date_format = _calendar_format([self.name(part) for part in parts], joined)
             table = replace(table, spelling=replace(self.spelling, date_format=date_format))
         return replace(table, time=tuple(map(self.place, parts)))
 

@@ -151,21 +151,21 @@ def against_baseline(rankings: list[Ranking], baseline: str) -> pd.DataFrame:
     """
     if direction(rankings[0].metric) is None:
         raise KernelgapError(f"{rankings[0].metric} has no better or worse, so --baseline cannot rank by it")
-    if len(metrics := {each.metric for each in rankings if len(each.paired)}) > 1:
+    if len(metrics := {ranking.metric for ranking in rankings if len(ranking.paired)}) > 1:
         raise KernelgapError(
             f"These datasets are ranked by different metrics. Give --metric: {', '.join(sorted(metrics))}"
         )
-    methods = list(dict.fromkeys(name for each in rankings for name in each.losses))
+    methods = list(dict.fromkeys(name for ranking in rankings for name in ranking.losses))
     if baseline not in methods:
         raise KernelgapError(f"There is no ranked method {baseline!r}. {choices(baseline, methods)}")
     columns: dict[tuple[str, str], pd.Series] = {}
-    for each in rankings:
-        if baseline in each.losses and len(each.paired):
-            differences = _differences(each.losses, each.paired, baseline)
+    for ranking in rankings:
+        if baseline in ranking.losses and len(ranking.paired):
+            differences = _differences(ranking.losses, ranking.paired, baseline)
             columns |= {
-                (each.data, "difference"): differences.mean(),
-                (each.data, "interval"): differences.apply(lambda column: paired_interval(column.dropna())),
+                (ranking.data, "difference"): differences.mean(),
+                (ranking.data, "interval"): differences.apply(lambda column: paired_interval(column.dropna())),
             }
-    means = pd.DataFrame({each.data: each.paired.mean() for each in rankings}).reindex(methods)
+    means = pd.DataFrame({ranking.data: ranking.paired.mean() for ranking in rankings}).reindex(methods)
     columns["mean rank", ""] = means.dropna(how="all").dropna(axis=1).rank().mean(axis=1)
     return pd.DataFrame(columns).reindex(methods).rename_axis("method").sort_values(("mean rank", ""), kind="stable")

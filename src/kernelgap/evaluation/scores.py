@@ -27,7 +27,7 @@ def pointwise(table: pd.DataFrame, group: Array, groups: int) -> dict[str, Array
         "crps": table["crps"].to_numpy(),
         "width": upper - lower,
     }
-    means = {name: np.bincount(group, each, groups) / _counts(group, groups) for name, each in terms.items()}
+    means = {name: np.bincount(group, term, groups) / _counts(group, groups) for name, term in terms.items()}
     return means | {"rmse": np.sqrt(means["rmse"])}
 
 

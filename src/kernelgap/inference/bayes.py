@@ -105,7 +105,10 @@ class Bayes(Inference):
         if not space.plain.all():
             best = space.values(process.tensor(modes[:1]))
             modes = modes[:1, space.plain]
-            space = Space(process, {name: best[name] for name, each in space.free.items() if each.role == "weights"})
+            space = Space(
+                process,
+                {name: best[name] for name, hyperparameter in space.free.items() if hyperparameter.role == "weights"},
+            )
             if not space.size:
                 return space.fixed, {}
         loss = loss_of(space, process, bayesian=True)

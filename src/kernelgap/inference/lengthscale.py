@@ -54,7 +54,7 @@ class Lengthscale(Inference):
                 "inference=lengthscale needs a kernel with one hyperparameter called lengthscale. "
                 "Use inference=optimize"
             )
-        if any(each.role == "weights" for each in process.hyperparameters.values()):
+        if any(hyperparameter.role == "weights" for hyperparameter in process.hyperparameters.values()):
             raise KernelgapError(
                 "A network's weights absorb the lengthscale, so a grid over it says nothing. Use inference=optimize"
             )

@@ -21,42 +21,50 @@ class Space:
     def __init__(self, process: Process, fixed: Values | None = None) -> None:
         self.process = process
         held = {
-            name: process.tensor(each.starts[:1, None]) for name, each in process.hyperparameters.items() if each.held
+            name: process.tensor(hyperparameter.starts[:1, None])
+            for name, hyperparameter in process.hyperparameters.items()
+            if hyperparameter.held
         }
         self.fixed = held | (fixed or {})
         self.free = {
-            name: each
-            for name, each in process.hyperparameters.items()
-            if name not in self.fixed and each.role != "latent"
+            name: hyperparameter
+            for name, hyperparameter in process.hyperparameters.items()
+            if name not in self.fixed and hyperparameter.role != "latent"
         }
         inferred_noise = "noise_std" in self.free and not self.free["noise_std"].by_user
         # A factor of a product has other units than y squared, so each amplitude counts in its own.
         self._amplitudes = {
-            name: LEAST_NOISE * process.scales.y_std**2 / float(np.mean(each.unit))
-            for name, each in process.hyperparameters.items()
-            if each.amplitude and inferred_noise
+            name: LEAST_NOISE * process.scales.y_std**2 / float(np.mean(hyperparameter.unit))
+            for name, hyperparameter in process.hyperparameters.items()
+            if hyperparameter.amplitude and inferred_noise
         }
-        self.sizes = [each.size for each in self.free.values()]
+        self.sizes = [hyperparameter.size for hyperparameter in self.free.values()]
         self.names = np.repeat(list(self.free), self.sizes)
         self.size = len(self.names)
         self._positive = self._join(lambda each: each.positive)[0].astype(bool)
         self._step = self._join(lambda each: each.step)[0]
         self._origin = self._warp(self._join(lambda each: each.starts[0]))[0]
-        count = max([1, *(len(each.starts) for each in self.free.values())])
+        count = max([1, *(len(hyperparameter.starts) for hyperparameter in self.free.values())])
         # Shorter lists of starts go round again, so that the longer ones meet all their values.
         self.starts = self.encode(self._join(lambda each: each.starts[np.arange(count) % len(each.starts)], count))
         self.bounds = self.encode(self._join(lambda each: each.bounds, 2))
         self.typical = self.encode(self._join(lambda each: each.typical, 2))
         self.spread = self._join(lambda each: each.spread)[0] / self._step
         self.plain = self._join(lambda each: each.role == "plain")[0].astype(bool)
-        self.given_priors = any(each.has_prior for each in self.free.values())
+        self.given_priors = any(hyperparameter.has_prior for hyperparameter in self.free.values())
         self._has_prior = process.tensor(self._join(lambda each: each.has_prior)[0])
         self._affine = [process.tensor(each) for each in (self._origin, self._step, self._positive)]
         self._prior = [process.tensor(each) for each in (*self.typical, self.spread)]
 
     def _join(self, field: Callable[[Hyperparameter], Array | float], rows: int = 1) -> Array:
         return np.hstack(
-            [np.empty((rows, 0)), *(np.broadcast_to(field(each), (rows, each.size)) for each in self.free.values())]
+            [
+                np.empty((rows, 0)),
+                *(
+                    np.broadcast_to(field(hyperparameter), (rows, hyperparameter.size))
+                    for hyperparameter in self.free.values()
+                ),
+            ]
         )
 
     def _warp(self, natural: Array) -> Array:

@@ -61,8 +61,8 @@ class Kernel(metaclass=_Frozen):
     terms: tuple[Any, ...]  # and those that have none
 
     def __init__(self, **settings: Setting | Kernel) -> None:
-        self.settings = {name: each for name, each in settings.items() if not isinstance(each, Kernel)}
-        self.parts = {name: each for name, each in settings.items() if isinstance(each, Kernel)}
+        self.settings = {name: setting for name, setting in settings.items() if not isinstance(setting, Kernel)}
+        self.parts = {name: setting for name, setting in settings.items() if isinstance(setting, Kernel)}
         self._declare_on(Scales.unit(self.inputs_named()))  # so that a bad setting is refused at once
 
     # What a subclass writes.
@@ -102,7 +102,7 @@ class Kernel(metaclass=_Frozen):
 
     def inputs_named(self) -> int:
         """How many inputs the settings speak of, which is all there is to go on before the data is seen."""
-        return max([1, *(len(each) for each in self.settings.values() if isinstance(each, list))])
+        return max([1, *(len(setting) for setting in self.settings.values() if isinstance(setting, list))])
 
     def scales_for(self, part: str, scales: Scales) -> Scales:
         return scales
@@ -135,7 +135,7 @@ class Kernel(metaclass=_Frozen):
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{key}={each!r}" for key, each in self.arguments.items() if each is not None)
+        listed = ", ".join(f"{key}={argument!r}" for key, argument in self.arguments.items() if argument is not None)
         return f"{type(self).__name__}({listed})"
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -161,7 +161,7 @@ class Kernel(metaclass=_Frozen):
 
     def __call__(self, x1: Tensor, x2: Tensor | None = None) -> Tensor:
         """The Gram matrix of inputs (N, D) and (M, D), where every hyperparameter has a number."""
-        if free := [name for name, each in self.hyperparameters.items() if not each.held]:
+        if free := [name for name, hyperparameter in self.hyperparameters.items() if not hyperparameter.held]:
             raise KernelgapError(f"{self!r} has no number for {free[0]}. To train it in GPyTorch, use .adapt(x, y)")
         x1, x2 = (each.double().reshape(len(each), -1) for each in (x1, x1 if x2 is None else x2))
         return self.between(x1, x2)(self.starts())
@@ -169,11 +169,15 @@ class Kernel(metaclass=_Frozen):
     @property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
         parts = self.parts.items()
-        nested = {self.prefix(name) + key: each for name, part in parts for key, each in part.hyperparameters.items()}
+        nested = {
+            self.prefix(name) + key: hyperparameter
+            for name, part in parts
+            for key, hyperparameter in part.hyperparameters.items()
+        }
         return nested | self.own
 
     def starts(self) -> Values:
-        return {name: torch.tensor(each.starts[0]) for name, each in self.hyperparameters.items()}
+        return {name: torch.tensor(hyperparameter.starts[0]) for name, hyperparameter in self.hyperparameters.items()}
 
     def values_of(self, part: str, values: Values) -> Values:
         prefix = self.prefix(part)

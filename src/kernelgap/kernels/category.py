@@ -39,7 +39,7 @@ class Category(Kernel):
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         if self.has_data and (scales.dims > 1 or not scales.inputs[0].labels):
-            names = ", ".join(each.name for each in scales.inputs)
+            names = ", ".join(column.name for column in scales.inputs)
             raise KernelgapError(
                 f"category needs one column of labels, not {names}. dataset.categories makes numbers labels"
             )

@@ -25,10 +25,12 @@ def find(column: str, inputs: Sequence[Input]) -> int:
 
 def by_column(hyperparameters: dict[str, Hyperparameter], inputs: Sequence[Input]) -> dict[str, Hyperparameter]:
     """Those with an entry for each of several inputs, labelled with the inputs' names."""
-    names = tuple(each.name for each in inputs)
+    names = tuple(column.name for column in inputs)
     return {
-        key: replace(each, labels=names) if each.size == len(names) > 1 and not each.labels else each
-        for key, each in hyperparameters.items()
+        key: replace(hyperparameter, labels=names)
+        if hyperparameter.size == len(names) > 1 and not hyperparameter.labels
+        else hyperparameter
+        for key, hyperparameter in hyperparameters.items()
     }
 
 

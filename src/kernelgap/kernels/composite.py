@@ -39,7 +39,14 @@ class Composite(Kernel):
         self.parts = {name: as_kernel(term) for name, term in named.items()} or _name(map(as_kernel, terms), Counter())
         self.stationary = all(term.stationary for term in self.parts.values())
         self.timeless = all(term.timeless for term in self.parts.values())
-        if sum(each.role == "latent" for part in self.parts.values() for each in part.hyperparameters.values()) > 1:
+        if (
+            sum(
+                hyperparameter.role == "latent"
+                for part in self.parts.values()
+                for hyperparameter in part.hyperparameters.values()
+            )
+            > 1
+        ):
             raise KernelgapError("Only one term can be an FKL, which already learns a whole spectrum")
 
     @classmethod
@@ -190,4 +197,4 @@ class Product(Composite):
 
 
 def _amplitudes(kernel: Kernel) -> list[Hyperparameter]:
-    return [each for each in kernel.hyperparameters.values() if each.amplitude]
+    return [hyperparameter for hyperparameter in kernel.hyperparameters.values() if hyperparameter.amplitude]

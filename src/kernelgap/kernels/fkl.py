@@ -107,7 +107,10 @@ class FKL(FeatureKernel):
     @staticmethod
     def _trend(scales: Scales) -> Hyperparameter:
         """Centred on the variance at which the peak's typical slope is that of a line through the data."""
-        rises = [np.linalg.lstsq((each.x - each.x.mean()) / scales.span, each.y)[0] for each in scales.series]
+        rises = [
+            np.linalg.lstsq((one_series.x - one_series.x.mean()) / scales.span, one_series.y)[0]
+            for one_series in scales.series
+        ]
         variance = (np.mean(np.square(rises)) + 1e-6 * scales.y_std**2) / (2 * (math.pi * TREND_WIDTH) ** 2)
         return replace(Hyperparameter.scale(variance, [1], (1, 1), (1e-4, 1e4), spread=1.0), amplitude=True)
 

@@ -14,8 +14,8 @@ from kernelgap.observations import Array
 
 def _joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
     """Concatenated along a trailing dimension, with their batches broadcast."""
-    batch = np.broadcast_shapes(*(each.shape[:dim] for each in tensors))
-    return torch.cat([each.expand(*batch, *each.shape[dim:]) for each in tensors], dim)
+    batch = np.broadcast_shapes(*(tensor.shape[:dim] for tensor in tensors))
+    return torch.cat([tensor.expand(*batch, *tensor.shape[dim:]) for tensor in tensors], dim)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,9 @@ class FrequencyGrid:
             count = min(to_nyquist, most or NODES_FOR_EACH_OF_SEVERAL_INPUTS)
             return FrequencyGrid(covered, step, count, np.arange(count), None)
         count = min(to_nyquist, MAX_FREQUENCIES)
-        power = np.stack([periodogram(each.x[:, 0], each.y, step[0], count) for each in scales.series])
+        power = np.stack(
+            [periodogram(one_series.x[:, 0], one_series.y, step[0], count) for one_series in scales.series]
+        )
         # Where not every node is affordable, those near the most power stay, and the noise takes the rest.
         nearby = maximum_filter1d(power.mean(0), 13) * (1 + 1 / np.arange(1, count + 1))
         kept = np.sort(np.argsort(-nearby, kind="stable")[: most or _affordable(scales, count)])

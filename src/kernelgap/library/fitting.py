@@ -30,7 +30,7 @@ def check(method: Method, data: Dataset) -> None:
     design, process = method.process(data.training)
     method.inference_for(process)
     for held_out in (data.ood, data.id):  # the joint metrics work on training and held-out rows together
-        process.on(design.encode(data.train + held_out)).groups  # noqa: B018
+        process.on(design.encode(data.train + held_out)).check_size()
     if isinstance(method.inference, Lengthscale):
         check_study(method.inference, data)
 

@@ -208,7 +208,7 @@ class Fitted(ABC):
         given, numbers = np.atleast_1d(x), np.asarray(0 if task is None else task)
         if given.dtype.kind not in "biuf" or numbers.dtype.kind not in "iu":
             raise KernelgapError("This takes numbers, or for dates and labels a DataFrame")
-        if labelled := [each.name for each in self.columns.described if each.labels]:
+        if labelled := [column.name for column in self.columns.described if column.labels]:
             raise KernelgapError(f"{labelled[0]!r} holds labels, so this model takes a DataFrame, not an array")
         given = given[:, None] if given.ndim == 1 else given
         if (

@@ -70,7 +70,7 @@ class GaussianProcess(Method):
     def check(self, training: Training) -> None:
         process = self.process(training)[1]
         self.inference_for(process)
-        process.groups  # noqa: B018  # it refuses a series that is too large
+        process.check_size()
 
     def fit(self, training: Training, seed: int) -> "FittedGP":
         design, process = self.process(training, seed)
@@ -124,10 +124,10 @@ class FittedGP(Fitted):
         distribution = self.posterior.distribution(self.design.encode(rows))
         if len(at := np.flatnonzero(self.design.unknown(rows).any(1))):
             ways = [self.posterior.distribution(self.design.encode(each)) for each in self.design.completions(rows[at])]
-            means = np.stack([each.means for each in ways])
+            means = np.stack([way.means for way in ways])
             distribution.means[:, at] = means.mean(0)
             for name in ("variances", "latent_variances"):
-                getattr(distribution, name)[:, at] = np.mean([getattr(each, name) for each in ways], 0) + means.var(0)
+                getattr(distribution, name)[:, at] = np.mean([getattr(way, name) for way in ways], 0) + means.var(0)
         return distribution
 
     def sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
@@ -149,7 +149,7 @@ class FittedGP(Fitted):
         return {
             "level": process.levels.level,
             "unit": process.levels.unit,
-            **{f"value/{name}": each.cpu().numpy() for name, each in self.posterior.values.items()},
+            **{f"value/{name}": value.cpu().numpy() for name, value in self.posterior.values.items()},
             **{f"buffer/{name}": each.cpu().numpy() for name, each in process.kernel.named_buffers().items()},
             **{f"given/{name}": each for name, each in (vars(self.given) if self.given else {}).items()},
         }

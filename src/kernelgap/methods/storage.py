@@ -93,7 +93,7 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
         check_trusted({key: config[key] for key in METHOD_KEYS if key in config})
 
     def section(prefix: str) -> dict[str, Array]:
-        return {key.removeprefix(prefix): each for key, each in arrays.items() if key.startswith(prefix)}
+        return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
     columns = TypeAdapter(Columns).validate_python(description["columns"])
     training = Training(Observations(**section("train/")), columns, Observations(**section("reach/")))
@@ -113,7 +113,7 @@ def _from_format_1(description: Config, arrays: dict[str, Array]) -> tuple[Confi
     moved = {
         **{f"train/{name}": each for name, each in vars(train).items()},
         **{f"reach/{name}": each for name, each in vars(reach).items()},
-        **{f"state/{name}": each for name, each in arrays.items() if name.startswith(("value/", "buffer/"))},
+        **{f"state/{name}": array for name, array in arrays.items() if name.startswith(("value/", "buffer/"))},
         "state/level": arrays["level"],
         "state/unit": arrays["scale"],
     }

@@ -88,7 +88,7 @@ class Interpolator(GP):
 
 
 def refuse_latent(kernel: Kernel, model: str) -> None:
-    if any(each.role == "latent" for each in kernel.hyperparameters.values()):
+    if any(hyperparameter.role == "latent" for hyperparameter in kernel.hyperparameters.values()):
         raise KernelgapError(
             f"model={model} reshapes a kernel, and this one already learns its whole spectrum. Use model=gp"
         )

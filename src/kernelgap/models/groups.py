@@ -59,7 +59,7 @@ class Group:
 
     def __init__(self, parts: Parts, members: list[Observations], series: Series, solver: type[Solver]) -> None:
         self.parts, self.members, self.series, self.kind = parts, members, series, solver
-        self.tasks = [int(each.task[0]) for each in members]
+        self.tasks = [int(member.task[0]) for member in members]
 
     @cached_property
     def solver(self) -> Solver:
@@ -69,9 +69,9 @@ class Group:
     def targets(self) -> Tensor:
         """(1, N, P + tasks), or (tasks, N, P + 1) where each has its own kernel: the mean's basis, then y."""
         levels, basis = self.parts.levels, self.parts.mean.basis(self.members[0])
-        y = (np.stack([each.y for each in self.members], 1) - levels.level[self.tasks]) / levels.unit[self.tasks]
+        y = (np.stack([member.y for member in self.members], 1) - levels.level[self.tasks]) / levels.unit[self.tasks]
         columns = np.hsplit(y, len(self.tasks) if self.parts.own_kernels else 1)
-        return self.parts.tensor(np.stack([np.hstack([basis, each]) for each in columns]))
+        return self.parts.tensor(np.stack([np.hstack([basis, column]) for column in columns]))
 
     @cached_property
     def _known(self) -> Tensor:

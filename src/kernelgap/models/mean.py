@@ -90,7 +90,7 @@ class Mean:
 
     @staticmethod
     def of(scales: Scales, linear: bool, covariates: tuple[str, ...]) -> "Mean":
-        sloped = [dim for dim, each in enumerate(scales.inputs) if linear and not each.labels]
+        sloped = [dim for dim, column in enumerate(scales.inputs) if linear and not column.labels]
         z, spread = scales.train.z, scales.train.z.std(0)
         centre, width = np.r_[scales.centre[sloped], z.mean(0)], np.r_[scales.span[sloped], np.where(spread, spread, 1)]
         labels = {
@@ -98,7 +98,7 @@ class Mean:
             "mean_slope": tuple(scales.inputs[dim].name for dim in sloped),
             "coefficient": covariates,
         }
-        return Mean(sloped, centre, width, {name: each for name, each in labels.items() if each})
+        return Mean(sloped, centre, width, {name: label for name, label in labels.items() if label})
 
     def basis(self, rows: Observations) -> Array:
         """(N, P)"""

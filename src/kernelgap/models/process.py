@@ -64,7 +64,11 @@ class Process:
 
         # What the user says of a variance or the noise is in the data's units, so then the tasks keep theirs.
         process = standardised(levels := Levels.of(train, own_units=True))
-        in_units = [each for name, each in process.hyperparameters.items() if each.amplitude or name == "noise_std"]
+        in_units = [
+            hyperparameter
+            for name, hyperparameter in process.hyperparameters.items()
+            if hyperparameter.amplitude or name == "noise_std"
+        ]
         if any(each.by_user for each in in_units) and (levels.unit != 1).any():
             return standardised(Levels.of(train, own_units=False))
         return process
@@ -95,7 +99,9 @@ class Process:
         return replace(self, rows=rows, parts=replace(self.parts, levels=self.levels.only(tasks)))
 
     def starts(self) -> Values:
-        return {name: self.tensor(each.starts[:1, None]) for name, each in self.hyperparameters.items()}
+        return {
+            name: self.tensor(hyperparameter.starts[:1, None]) for name, hyperparameter in self.hyperparameters.items()
+        }
 
     @cached_property
     def counts(self) -> Tensor:
@@ -108,11 +114,17 @@ class Process:
     @cached_property
     def latent(self) -> str | None:
         """The name of the vector that gives each task a kernel of its own, if there is one."""
-        return next((name for name, each in self.hyperparameters.items() if each.role == "latent"), None)
+        return next(
+            (name for name, hyperparameter in self.hyperparameters.items() if hyperparameter.role == "latent"), None
+        )
 
     @cached_property
     def groups(self) -> list[Group]:
         return grouped(self.parts, self.rows)
+
+    def check_size(self) -> None:
+        """Refuse a series that no solver can take, without solving anything."""
+        grouped(self.parts, self.rows)
 
     @cached_property
     def footprint(self) -> int:

@@ -39,7 +39,7 @@ def _thinned(rows: Array, along: Array, y: Array) -> Array:
     if len(rows) <= MAX_MARKERS:
         return rows
     stretches = np.array_split(rows[np.argsort(along[rows], kind="stable")], MAX_MARKERS // 8)
-    extremes = [each[pick(y[each])] for each in stretches for pick in (np.argmin, np.argmax)]
+    extremes = [stretch[pick(y[stretch])] for stretch in stretches for pick in (np.argmin, np.argmax)]
     return np.union1d(np.random.default_rng(0).choice(rows, MAX_MARKERS - len(extremes), replace=False), extremes)
 
 

@@ -26,7 +26,7 @@ class _Levinson(torch.autograd.Function):
         row = row.expand(*batch, -1)
         flat = targets.detach().mT.expand(*batch, -1, -1).reshape(-1, columns, rows).contiguous()
         results = levinson(row.detach().reshape(-1, rows).contiguous().numpy(), flat.numpy())
-        errors, predictor, solved = (torch.from_numpy(each).unflatten(0, batch) for each in results)
+        errors, predictor, solved = (torch.from_numpy(result).unflatten(0, batch) for result in results)
         ctx.save_for_backward(errors[..., -1:], predictor, solved)
         return errors.log().sum(-1), solved @ targets
 

@@ -51,7 +51,7 @@ class Job:
 
     @property
     def command(self) -> str:
-        return shlex.join(["kernelgap", *(redact_override(each, self.config) for each in self.arguments)])
+        return shlex.join(["kernelgap", *(redact_override(argument, self.config) for argument in self.arguments)])
 
     @property
     def tracking(self) -> dict[str, Any]:

@@ -48,10 +48,10 @@ def versions() -> dict[str, str]:
 def _imported(file: Path, package: str) -> Iterator[str]:
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (each.name for each in node.names)
+            yield from (name.name for name in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield (base := util.resolve_name("." * node.level + (node.module or ""), package))
-            yield from (f"{base}.{each.name}" for each in node.names)
+            yield from (f"{base}.{name.name}" for name in node.names)
 
 
 @cache

@@ -10,7 +10,7 @@ FILE_TAG = "kernelgap.file"
 def data_files(run: Row) -> list[Path]:
     """Where the run read its table, and where the same words would lead from here."""
     paths = (run.get(f"tags.{FILE_TAG}"), run.get("params.dataset.path"))
-    return [Path(each) for each in paths if each and each != "null"]
+    return [Path(path) for path in paths if path and path != "null"]
 
 
 def note_on_held_out(run: Row, filling: bool = False) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def keywords_of(target: Callable[..., Any]) -> tuple[dict[str, tuple[Any, bool]]
             hints = get_type_hints(function)
         except NameError:  # a type that was imported only for checking
             hints = {}
-        listed = [each for name, each in inspect.signature(function).parameters.items() if name != "self"]
+        listed = [parameter for name, parameter in inspect.signature(function).parameters.items() if name != "self"]
         for each in listed:
             if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
                 found.setdefault(

@@ -24,7 +24,7 @@ class Features:
         by_task = pd.Series(training.rows.y).groupby(training.rows.task)
         self.level = by_task.mean().to_numpy() * centred
         self.unit = by_task.std().replace(0, np.nan).fillna(1).to_numpy()
-        self.labelled = np.array([*(bool(each.labels) for each in training.columns.described), True])
+        self.labelled = np.array([*(bool(column.labels) for column in training.columns.described), True])
         self.targets = (training.rows.y - self.level[training.rows.task]) / self.unit[training.rows.task]
         table = self.plain(training.rows)
         # Labels count in order of how common they are, and the rare ones as one.

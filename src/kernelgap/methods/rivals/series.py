@@ -114,7 +114,7 @@ class _ByTask:
             z = np.full((len(y), rows.z.shape[1]), np.nan)
             z[number] = rows.z
             self.forecasts[task] = rival.train_on(Record(y, z, periods))
-        found = [each.hyperparameters for each in self.forecasts.values()]
+        found = [forecast.hyperparameters for forecast in self.forecasts.values()]
         medians = {name: float(np.median([each[name] for each in found if name in each])) for name in found[0]}
         self.hyperparameters = {
             name: value * step.size if name.startswith("period") else value for name, value in medians.items()

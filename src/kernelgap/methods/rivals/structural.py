@@ -64,12 +64,10 @@ class Structural(SeriesRival):
         with warnings.catch_warnings(action="ignore"):
             fits = [UnobservedComponents(rest[-MAX_ESTIMATED_STEPS:] / unit, **each).fit(disp=False) for each in shapes]
         # A diffuse state spends the first rows, so the models are compared on those that both predict.
-        spent = max(each.loglikelihood_burn for each in fits)
+        spent = max(fit.loglikelihood_burn for fit in fits)
         if spent + 2 > len(seen):
             raise DataError(f"Structural needs more than {spent + 1} rows for these cycles, and has {len(seen)}")
-        best = int(
-            np.argmax([each.llf_obs[seen[spent] if not long else 0 :].sum() - len(each.params) for each in fits])
-        )
+        best = int(np.argmax([fit.llf_obs[seen[spent] if not long else 0 :].sum() - len(fit.params) for fit in fits]))
 
         @lru_cache(maxsize=1)
         def smoothed(before: int, after: int) -> tuple[Array, Array]:
