@@ -44,7 +44,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
     if groups := [override for override in overrides if composer.is_group(override)]:
         fresh, whole = composer.compose(groups)
-        named, now = {parse(each).key_or_group for each in groups}, whole.hydra.runtime.choices
+        named, now = {key_of(each) for each in groups}, whole.hydra.runtime.choices
         for group in GROUPS:
             if (
                 group in named
@@ -77,7 +77,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
 
 def _check_data(job: Job, before: Row, overrides: list[str]) -> None:
     """Only a change that the overrides ask for is expected."""
-    asked = {key for override in overrides if (key := parse(override).key_or_group).startswith(("dataset", "seed"))} - {
+    asked = {key for override in overrides if (key := key_of(override)).startswith(("dataset", "seed"))} - {
         "dataset.path"
     }
     if asked <= CUTS and "tags.kernelgap.data" in before:

@@ -106,11 +106,3 @@ def columns_named(kernel: Kernel) -> Iterator[str]:
     else:
         for part in kernel.parts.values():
             yield from columns_named(part)
-
-
-def leaves(kernel: Kernel) -> Iterator[Kernel]:
-    """The kernels that it is made of, which have no parts themselves."""
-    for part in kernel.parts.values():
-        yield from leaves(part)
-    if not kernel.parts:
-        yield kernel

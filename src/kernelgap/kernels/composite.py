@@ -39,14 +39,10 @@ class Composite(Kernel):
         self.parts = {name: as_kernel(term) for name, term in named.items()} or _name(map(as_kernel, terms), Counter())
         self.stationary = all(term.stationary for term in self.parts.values())
         self.timeless = all(term.timeless for term in self.parts.values())
-        if (
-            sum(
-                hyperparameter.role == "latent"
-                for part in self.parts.values()
-                for hyperparameter in part.hyperparameters.values()
-            )
-            > 1
-        ):
+        roles = [
+            hyperparameter.role for part in self.parts.values() for hyperparameter in part.hyperparameters.values()
+        ]
+        if roles.count("latent") > 1:
             raise KernelgapError("Only one term can be an FKL, which already learns a whole spectrum")
 
     @classmethod

@@ -108,8 +108,9 @@ class Design:
         """The rows several times over, with their unknown covariates spread over the values that training saw."""
         levels = (np.arange(STAND_INS) + 0.5) / STAND_INS
         values = np.quantile(self.known[:, rows.x.shape[1] :], levels, axis=0, method="nearest")
-        for each in np.random.default_rng(0).permuted(values, axis=0):
-            yield replace(rows, z=np.where(self.unknown(rows), each, rows.z))
+        unknown = self.unknown(rows)
+        for stand_ins in np.random.default_rng(0).permuted(values, axis=0):
+            yield replace(rows, z=np.where(unknown, stand_ins, rows.z))
 
 
 def _typical(values: Array, column: Input) -> float:

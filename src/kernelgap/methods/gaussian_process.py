@@ -165,9 +165,12 @@ class FittedGP(Fitted):
         return float(together), log_mean_exp(joint)
 
     def components(self, rows: Observations) -> dict[str, tuple[int, Distribution]]:
-        kernel, found = self.posterior.process.kernel, dict[str, tuple[int, Distribution]]()
-        for name, term in kernel.parts.items() if isinstance(kernel, Sum) and len(kernel.parts) > 1 else ():
-            means, variances = self.posterior.moments(self.design.encode(rows), name)
+        kernel = self.posterior.process.kernel
+        if not isinstance(kernel, Sum) or len(kernel.parts) < 2:
+            return {}
+        encoded, found = self.design.encode(rows), dict[str, tuple[int, Distribution]]()
+        for name, term in kernel.parts.items():
+            means, variances = self.posterior.moments(encoded, name)
             column = next((find(each, self.design.described) for each in columns_named(term)), 0)
             found[_label(name, term)] = column, Mixture(means, variances, variances)
         return found

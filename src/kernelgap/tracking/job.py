@@ -9,9 +9,9 @@ from pathlib import PurePath
 from typing import Any
 
 from kernelgap.errors import KernelgapError, choices
+from kernelgap.evaluation.identity import METHOD_GROUPS
 from kernelgap.tracking.secrets import redact, redact_override, redact_text
 
-METHOD_GROUPS = ("kernel", "model", "inference")
 GROUPS = ("dataset", *METHOD_GROUPS)
 DIED = "Its process died: it was killed, or ran out of memory"
 MAX_PARAM_LENGTH = 6000

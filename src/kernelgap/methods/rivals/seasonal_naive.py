@@ -55,8 +55,6 @@ class SeasonalNaive(SeriesRival):
             )
         return rival
 
-    cycles_needed = 1
-
     def train_on(self, record: Record) -> Forecast:
         y = record.y
         period = min(map(round, record.periods), key=lambda each: step_variance(y, each))

@@ -63,7 +63,6 @@ class SeriesRival(Rival):
 
     continuous = False
     takes_covariates = False
-    cycles_needed = 2
 
     def __post_init__(self) -> None:
         check_period(self.period)
@@ -85,11 +84,12 @@ class SeriesRival(Rival):
         return step
 
     def check(self, training: Training) -> None:
-        periods_of(training, self._step(training), self.period or [np.inf], 2)
-        span = np.ptp(training.rows.x) + self._step(training).size
-        if self.period is not None and self.cycles_needed * np.max(self.period) > 1.01 * span:
+        step = self._step(training)
+        periods_of(training, step, self.period or [np.inf], 2)
+        span = np.ptp(training.rows.x) + step.size
+        if self.period is not None and 2 * np.max(self.period) > 1.01 * span:
             raise DataError(
-                f"{type(self).__name__} needs {self.cycles_needed} times method.period={self.period}, "
+                f"{type(self).__name__} needs 2 times method.period={self.period}, "
                 f"and the training rows span {span:.4g}"
             )
 
