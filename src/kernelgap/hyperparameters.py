@@ -77,7 +77,7 @@ class Hyperparameter:
     ) -> Hyperparameter:
         """A positive quantity, with all its ranges given as multiples of `unit`."""
         size = np.asarray(unit, dtype=float)
-        starts, typical, bounds = (np.outer(np.asarray(each), size) for each in (starts, typical, bounds))
+        starts, typical, bounds = (np.outer(np.asarray(multiples), size) for multiples in (starts, typical, bounds))
         return Hyperparameter(starts, typical, bounds, spread, unit=np.asarray(unit))
 
     @staticmethod
@@ -125,9 +125,8 @@ class Hyperparameter:
         bounds = self.bounds.copy()
         for value in (low, high, median):  # what the user names beyond a default bound moves that bound away
             if value is not None:
-                room = (
-                    (value / 100, value * 100) if self.positive else (value - 100 * self.step, value + 100 * self.step)
-                )
+                reach = 100 * self.step
+                room = (value / 100, value * 100) if self.positive else (value - reach, value + reach)
                 bounds = np.where([value <= bounds[0], value >= bounds[1]], room, bounds)
         bounds = np.stack([bounds[0] if low is None else low, bounds[1] if high is None else high])
         if (bounds[0] >= bounds[1]).any():

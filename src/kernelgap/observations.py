@@ -60,7 +60,9 @@ class Observations:
 
     def rows_by_task(self) -> dict[int, Array]:
         """Each task's rows in order of x, so that no result depends on the order of a file."""
-        order = np.lexsort((self.y, *self.x.T[::-1], self.task))
+        next_task, next_x = np.diff(self.task), np.diff(self.x[:, 0])
+        in_order = ((next_task > 0) | ((next_task == 0) & (next_x > 0))).all()  # as most records are
+        order = np.arange(len(self)) if in_order else np.lexsort((self.y, *self.x.T[::-1], self.task))
         tasks, starts = np.unique(self.task[order], return_index=True)
         return dict(zip(tasks.tolist(), np.split(order, starts[1:]), strict=False))
 

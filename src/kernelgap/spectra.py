@@ -126,7 +126,7 @@ def spectrum_table(fitted: Fitted) -> pd.DataFrame | None:
     for (task, label), (dim, name) in product(enumerate(columns.tasks), enumerate(columns.x)):
         if (spectrum := process.kernel.spectrum(for_tasks(fitted.posterior.values, [task]), dim)) is None:
             return None
-        frequency, density = (each.cpu().numpy() for each in spectrum)
+        frequency, density = (tensor.cpu().numpy() for tensor in spectrum)
         density = process.levels.unit[task] ** 2 * density.reshape(-1, len(frequency))
         lower, median, upper = np.quantile(density, [TAIL, 0.5, 1 - TAIL], axis=0)
         parts[label, name] = pd.DataFrame({"frequency": frequency, "density": median, "lower": lower, "upper": upper})

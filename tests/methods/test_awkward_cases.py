@@ -10,7 +10,7 @@ from sklearn.linear_model import PoissonRegressor
 
 import kernelgap as kg
 from kernelgap.kernels import RBF, Foreign, Linear, Periodic, Product
-from kernelgap.methods import ETS, Estimator, Structural
+from kernelgap.methods import ETS, Estimator, Structural, Trees
 
 RNG = np.random.default_rng(0)
 T = np.arange(72.0)
@@ -84,3 +84,14 @@ def test_ets_does_not_explode_on_a_wild_positive_series():
 def test_regressors_with_positive_targets_or_nested_arguments(regressor, tmp_path):
     kg.fit(series(WAVE), Estimator(regressor, period=12)).save(tmp_path / "model.npz")
     assert np.abs(kg.load(tmp_path / "model.npz").predict(T)["mean"] - WAVE).mean() < 30
+
+
+def test_a_rivals_interval_widens_for_a_missing_covariate_or_a_new_label():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(300), "light": rng.random(300), "site": rng.choice(["a", "b"], 300)})
+    table["y"] = 10 * table["light"] + 6 * (table["site"] == "a") + 0.1 * rng.standard_normal(300)
+    fitted = kg.fit(kg.from_frame(table, "x", "y", covariates=["light", "site"]), Trees(iterations=60))
+    asked = pd.DataFrame({"x": 0.1, "light": [0.5, np.nan, 0.5], "site": ["a", "a", "new"]})
+    known, missing, new = fitted.predict(asked)["std"]
+    assert known < 0.6
+    assert min(missing, new) > 2.5

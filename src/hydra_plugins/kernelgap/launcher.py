@@ -47,8 +47,8 @@ class LocalLauncher(Launcher):
         return [
             JobReturn(
                 overrides,
-                status=JobStatus.FAILED if each.error else JobStatus.COMPLETED,
-                _return_value=KernelgapError(each.error) if each.error else each,
+                status=JobStatus.FAILED if outcome.error else JobStatus.COMPLETED,
+                _return_value=KernelgapError(outcome.error) if outcome.error else outcome,
             )
-            for overrides, each in zip(job_overrides, outcomes, strict=True)
+            for overrides, outcome in zip(job_overrides, outcomes, strict=True)
         ]

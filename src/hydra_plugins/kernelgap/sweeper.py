@@ -58,9 +58,9 @@ class CheckedSweeper(Sweeper):
             return run_sweep(jobs, check, lambda _jobs, _workers, advance: self._launch_stock(planned, advance))
         finally:
             folder = Path(self.settings.hydra.sweep.dir)
-            for each in (*folder.glob("[0-9]*"), folder):
+            for empty in (*folder.glob("[0-9]*"), folder):
                 with suppress(OSError):  # only the empty ones go
-                    each.rmdir()
+                    empty.rmdir()
 
     def _launch_stock(self, planned: dict[tuple[str, ...], "Job"], advance: Callable[[int], None]) -> list["Outcome"]:
         from kernelgap.cli import cluster
@@ -80,7 +80,7 @@ class CheckedSweeper(Sweeper):
 
         threading.Thread(target=watch, daemon=True).start()
         try:
-            return [each.return_value for each in self.engine.launch(list(map(list, planned)), initial_job_idx=0)]
+            return [ended.return_value for ended in self.engine.launch(list(map(list, planned)), initial_job_idx=0)]
         except Exception as error:
             return recover(list(planned.values()), f"The launcher stopped: {' '.join(str(error).split())[:300]}")
         finally:

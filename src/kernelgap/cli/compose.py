@@ -78,8 +78,9 @@ def apply(config: DictConfig, override: str) -> None:
         node, path = config, parse(override).key_or_group.split(".")
         while len(path) > 1 and path[0] in node and isinstance(node[path[0]], DictConfig):
             node = node[path.pop(0)]
-        keys = [str(key) for key in node if key != "_target_"] + ["method", "experiment"] * (node is config)
-        hint = "\nYour own table needs dataset=csv" * override.startswith(("dataset.path=", "dataset.x=", "dataset.y="))
+        keys = [str(key) for key in node if key != "_target_"] + (["method", "experiment"] if node is config else [])
+        of_table = override.startswith(("dataset.path=", "dataset.x=", "dataset.y="))
+        hint = "\nYour own table needs dataset=csv" if of_table else ""
         raise KernelgapError(
             f"{parse(override).key_or_group} is not a known key. {choices(path[0], keys)}{hint}"
         ) from None
@@ -119,7 +120,7 @@ def job_from(
 def job_of_hydra(config: DictConfig) -> Job:
     """The job that a stock launcher has composed."""
     hydra = HydraConfig.get()
-    flags = _flags([(each.provider, each.path) for each in hydra.runtime.config_sources])
+    flags = _flags([(source.provider, source.path) for source in hydra.runtime.config_sources])
     defaults = _composer(flags[0].partition("=")[2] if flags else None).defaults
     return job_from(config, dict(hydra.runtime.choices), [*flags, *hydra.overrides.task], defaults)
 
@@ -138,7 +139,7 @@ class Composer:
 
     def __init__(self, loader: ConfigLoader) -> None:
         self.loader = cast(ConfigLoaderImpl, loader)
-        self.flags = _flags([(each.provider, each.path) for each in loader.get_search_path().get_path()])
+        self.flags = _flags([(source.provider, source.path) for source in loader.get_search_path().get_path()])
         self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
         self._unresolved: dict[tuple[str, ...], tuple[dict[str, Any], dict[str, str]]] = {}
         self._groups: dict[str, bool] = {}

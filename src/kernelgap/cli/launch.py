@@ -29,7 +29,7 @@ def task(config: DictConfig) -> Outcome:
     from kernelgap.tracking.execute import execute
 
     sys.path += [
-        each for each in os.environ.get("KERNELGAP_PATH", "").split(os.pathsep) if each and each not in sys.path
+        folder for folder in os.environ.get("KERNELGAP_PATH", "").split(os.pathsep) if folder and folder not in sys.path
     ]
     if "SUBMITIT_EXECUTOR" in os.environ:  # submitit ignores the signal with which a task is cancelled
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -58,7 +58,7 @@ def _values(override: str) -> list[str]:
     if not parsed.is_sweep_override():
         return [override]
     return (
-        [f"{parsed.get_key_element()}={each}" for each in parsed.sweep_string_iterator()]
+        [f"{parsed.get_key_element()}={value}" for value in parsed.sweep_string_iterator()]
         if parsed.is_discrete_sweep()
         else []
     )

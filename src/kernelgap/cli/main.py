@@ -105,7 +105,7 @@ def _commands() -> dict[str, Parser]:
 
 
 def _run_parser(commands: dict[str, Parser]) -> Parser:
-    others = "".join(f"  kernelgap {name:9}{each.description}\n" for name, each in commands.items())
+    others = "".join(f"  kernelgap {name:9}{command.description}\n" for name, command in commands.items())
     groups = ("dataset", "kernel", "model", "inference", "method", "experiment")
     options = "".join(
         f"  {group}: {', '.join(sorted(file.stem for file in (CONF / group).glob('*.yaml')))}\n" for group in groups
@@ -133,7 +133,7 @@ def _dispatch(words: list[str]) -> int:
         else _run_parser(commands).parse_intermixed_args(words)
     )
     # Through the environment, a user's modules reach the workers of every launcher too.
-    folders = [str(Path(each).resolve()) for each in (".", getattr(arguments, "config_dir", None)) if each]
+    folders = [str(Path(folder).resolve()) for folder in (".", getattr(arguments, "config_dir", None)) if folder]
     sys.path += folders
     os.environ["KERNELGAP_PATH"] = os.pathsep.join(folders)
     os.environ.setdefault("PYTHONSAFEPATH", "1")  # and there too, they come after the standard library

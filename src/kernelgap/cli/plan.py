@@ -37,7 +37,7 @@ def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
         if _of_gp(word) and all("method" in job.config for job in jobs):
             raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which is no GP")
     for key in map(key_of, typed):
-        if all(key in each for each in idle):
+        if all(key in keys for keys in idle):
             raise KernelgapError(f"{key} has no effect {idle[0][key]}. Leave it out")
 
 
@@ -99,10 +99,10 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
 def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: str) -> dict[tuple[str, ...], Job]:
     """Each job by its overrides. `study` holds what the experiment's own file sweeps."""
     words = [*study, *typed, f"tracking.sweep={sweep}"]
-    (batch,) = BasicSweeper.split_arguments([parse(each) for each in words], None)
+    (batch,) = BasicSweeper.split_arguments([parse(word) for word in words], None)
     if not batch:
         raise KernelgapError("The sweep has no jobs: one of its ranges is empty")
-    batch = _shared_out(composer, [list(each) for each in batch], set(map(key_of, typed)))
+    batch = _shared_out(composer, [list(combination) for combination in batch], set(map(key_of, typed)))
     jobs = {words: composer.job(words) for words in dict.fromkeys(map(tuple, batch))}
     refuse_idle(list(jobs.values()), typed)
     planned = {}

@@ -43,7 +43,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _query(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]) -> Query:
     given = {key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}
-    same_file = any(is_same_file(Path(arguments.table), each) for each in trained_on)
+    same_file = any(is_same_file(Path(arguments.table), file) for file in trained_on)
     query = read_query(arguments.table, fitted.training, (fitted.config or {})["dataset"], given, same_file)
     Table(query.table.sheet, Spelling(**given)).refuse_idle_keys(any(fitted.columns.dates))
     return query

@@ -72,7 +72,7 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
                 faults.append(fault)
     # A file that one job can read is sound, so another job's trouble with it is a typo.
     typos = [error for path, error in unread.items() if path and path in readable]
-    if (fatal := typos if rows else faults) and all(isinstance(each, DataError) for each in fatal):
+    if (fatal := typos if rows else faults) and all(isinstance(fault, DataError) for fault in fatal):
         raise fatal[0]
     if any(job.config["device"] == "cuda" for job in jobs):  # each was checked against the whole card
         return 1

@@ -29,8 +29,8 @@ def _log(store: Store, name: str, rankings: list[Ranking], table: str) -> str:
         with explained(store.uri):
             run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
             files = {
-                f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', each.data)[:80]}.png": png(plot_ranking(each))
-                for number, each in enumerate(drawn[:MAX_FIGURES], 1)
+                f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', ranking.data)[:80]}.png": png(plot_ranking(ranking))
+                for number, ranking in enumerate(drawn[:MAX_FIGURES], 1)
             }
             store.upload(run, files | {"report.csv": table.encode()})
             store.client.set_terminated(run.run_id)
@@ -90,6 +90,6 @@ def main(arguments: argparse.Namespace) -> int:
     for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):
         if file:
             with replacing(file) as draft:
-                draft.write_text("\n".join(form(*each) for each in sections), encoding="utf-8")
+                draft.write_text("\n".join(form(*section) for section in sections), encoding="utf-8")
     print(f"{len(runs):,} runs of experiment {name}. {_log(store, name, rankings, as_csv(numbers))}", file=sys.stderr)
     return 0

@@ -24,7 +24,7 @@ from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 from kernelgap.tracking.store import Row, Store, explained
 
 TOLERANCE = 1e-9
-CUTS = {"seed", *(f"dataset.{each.name}" for each in fields(Holdout))}
+CUTS = {"seed", *(f"dataset.{field.name}" for field in fields(Holdout))}
 
 
 def _literal(node: Any) -> Any:
@@ -32,7 +32,7 @@ def _literal(node: Any) -> Any:
     if isinstance(node, dict):
         return {key: _literal(value) for key, value in node.items()}
     if isinstance(node, list):
-        return [_literal(each) for each in node]
+        return [_literal(item) for item in node]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", node) if isinstance(node, str) else node
 
 
@@ -44,7 +44,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
     if groups := [override for override in overrides if composer.is_group(override)]:
         fresh, whole = composer.compose(groups)
-        named, now = {key_of(each) for each in groups}, whole.hydra.runtime.choices
+        named, now = {key_of(group) for group in groups}, whole.hydra.runtime.choices
         for group in GROUPS:
             if (
                 group in named
@@ -58,7 +58,7 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
                 config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
             chosen["method"] = now["method"]
             config.tracking.tags = {
-                key: each for key, each in config.tracking.tags.items_ex(False) if key != "role"
+                key: tag for key, tag in config.tracking.tags.items_ex(False) if key != "role"
             } | dict(fresh.tracking.tags)
     for group in (group for group in GROUPS if group in config):  # a built-in option takes the keys that it has gained
         with suppress(KernelgapError):
@@ -77,14 +77,13 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
 
 def _check_data(job: Job, before: Row, overrides: list[str]) -> None:
     """Only a change that the overrides ask for is expected."""
-    asked = {key for override in overrides if (key := key_of(override)).startswith(("dataset", "seed"))} - {
-        "dataset.path"
-    }
+    asked = {key for key in map(key_of, overrides) if key.startswith(("dataset", "seed")) and key != "dataset.path"}
     if asked <= CUTS and "tags.kernelgap.data" in before:
         experiment = preflight.check_config(job)
         data = experiment.load(experiment.seed)
         source = before["tags.kernelgap.source"]  # empty if the seed draws the data
-        if source not in ("", data.source) if asked else data.hash != before["tags.kernelgap.data"]:
+        changed = source not in ("", data.source) if asked else data.hash != before["tags.kernelgap.data"]
+        if changed:
             raise KernelgapError(
                 f"The data has changed since run {before['run_id']}. "
                 "Add --accept-changed-data to run on it as it is now"
@@ -140,10 +139,8 @@ def _from_format_1(stored: dict[str, Any]) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store, overrides = (
-        Store.open(arguments.tracking_uri),
-        completed([tidy(override) for override in arguments.overrides]),
-    )
+    store = Store.open(arguments.tracking_uri)
+    overrides = completed([tidy(override) for override in arguments.overrides])
     with explained(store.uri):
         before = store.run(arguments.run_id)
         with store.artifact(arguments.run_id, "config.yaml") as file:

@@ -58,7 +58,7 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
         Thread(target=import_module, args=["scipy.stats"]).start()
     status = "KILLED"
     try:
-        with progress("Runs", len(jobs), delay=0) as advance, watching([each.uri for each in stores.values()]):
+        with progress("Runs", len(jobs), delay=0) as advance, watching([store.uri for store in stores.values()]):
             outcomes = list(launch(jobs, workers, advance))
         status = "FAILED"
     finally:
@@ -69,10 +69,8 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
 
 
 def _summarise(outcomes: Sequence[Outcome]) -> None:
-    finished, failed = (
-        [outcome.run for outcome in outcomes if outcome.run],
-        [outcome for outcome in outcomes if not outcome.run],
-    )
+    finished = [outcome.run for outcome in outcomes if outcome.run]
+    failed = [outcome for outcome in outcomes if not outcome.run]
     if finished:
         for ranking in rank(group_runs(pd.DataFrame(map(_row, outcomes)))):
             tables.print_ranking(ranking)
@@ -87,8 +85,8 @@ def _summarise(outcomes: Sequence[Outcome]) -> None:
         "failed. Browse with: kernelgap ui",
         file=sys.stderr,
     )
-    for each in failed:
-        print(f"\nFailed: {each.error}\n  {each.job.command}", file=sys.stderr)
+    for failure in failed:
+        print(f"\nFailed: {failure.error}\n  {failure.job.command}", file=sys.stderr)
     if failed:
         raise KernelgapError(
             f"{len(failed)} of {len(outcomes)} runs failed. Add tracking.resume=true to redo only those"

@@ -33,7 +33,7 @@ def print_table(title: str, text: pd.DataFrame, note: str = "") -> None:
         table.add_row(*row)
     console.print(title, style="bold")
     console.print(table)
-    console.print(note + "\n" * bool(note))
+    console.print(f"{note}\n" if note else "")
 
 
 def print_run(outcome: Outcome) -> None:
@@ -46,7 +46,7 @@ def print_run(outcome: Outcome) -> None:
     print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": [f"{metrics[name]:.6g}" for name in names]}))
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):
         print(f"Note: {note}.")
-    print(f"Run {run['run_id']}" + " (finished before, and reused)" * outcome.reused)
+    print(f"Run {run['run_id']}" + (" (finished before, and reused)" if outcome.reused else ""))
     print("Browse with: kernelgap ui", file=sys.stderr)
 
 

@@ -52,7 +52,7 @@ def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tu
     """Every row, with NaN for what is missing and all in one task; the columns; and notes on the codes in them."""
     named_labels = set(map(table.place, roles.categories))
     dates = tuple(
-        table.place(each) not in named_labels and table.holds_dates(each, len(inputs) == 1) for each in inputs
+        table.place(column) not in named_labels and table.holds_dates(column, len(inputs) == 1) for column in inputs
     )
     table.refuse_idle_keys(any(dates))
     values, categories, codes = [], {}, {}
@@ -70,7 +70,9 @@ def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tu
     if roles.y_err is not None:
         y_err, codes[roles.y_err] = table.errors(roles.y_err, ~np.isnan(x.max(1) + targets))
     date_format = None if table.spelling.date_format == "none" else table.spelling.date_format
-    orders = {has_day_first(table.cells(each), date_format) for each, date in zip(inputs, dates, strict=True) if date}
+    orders = {
+        has_day_first(table.cells(column), date_format) for column, date in zip(inputs, dates, strict=True) if date
+    }
     columns = Columns(
         x=tuple(map(table.name, inputs)),
         y=table.name(y),
@@ -93,7 +95,7 @@ def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tu
 def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset:
     if not isinstance(holdout, Holdout):
         raise KernelgapError(f"holdout must be a Holdout, such as Holdout({holdout!r})")
-    labelled = any(table.place(each) == 0 for each in (roles.task, *roles.categories) if each is not None)
+    labelled = any(table.place(column) == 0 for column in (roles.task, *roles.categories) if column is not None)
     table = table.without_blank_rows().without_comments(labelled)
     if table.sheet.frame.empty:
         raise DataError("The table has no rows of data")

@@ -57,9 +57,11 @@ class Columns:
     def inputs(self, rows: Observations) -> pd.DataFrame:
         """The task, inputs and covariates of some rows, as the user knows them."""
         table = {self.task: np.array(self.tasks)[rows.task]} if self.task else {}
-        for each, values in zip(self.described, (*rows.x.T, *rows.z.T), strict=True):
-            if each.labels:
-                table[each.name] = pd.Series(each.labels).reindex(values).to_numpy()
+        for column, values in zip(self.described, (*rows.x.T, *rows.z.T), strict=True):
+            if column.labels:
+                table[column.name] = pd.Series(column.labels).reindex(values).to_numpy()
             else:
-                table[each.name] = as_dates(values).tz_localize("UTC" if self.zoned else None) if each.date else values
+                table[column.name] = (
+                    as_dates(values).tz_localize("UTC" if self.zoned else None) if column.date else values
+                )
         return pd.DataFrame(table)

@@ -34,7 +34,7 @@ class _Search:
         self.t, self.span = t - t[0], t[-1] - t[0]
         self.spacing = float(np.median(np.diff(np.unique(t))))
         basis = np.hstack(
-            [np.vander(self.t / self.span, 2), *(harmonics(self.t, each, self.spacing) for each in known)]
+            [np.vander(self.t / self.span, 2), *(harmonics(self.t, period, self.spacing) for period in known)]
         )
         rest = y - basis @ np.linalg.lstsq(basis, y)[0]
         memory = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-300), 1e-3, 0.99)

@@ -44,7 +44,7 @@ class Dataset:
             object.__setattr__(self, "columns", Columns(x, dates=(False,) * dims, **labels))  # type: ignore[arg-type]
         if not len(self.train):
             raise DataError("There are no training rows")
-        if not all(np.isfinite(each).all() for each in (self.rows.x, self.rows.y, self.rows.y_err)):
+        if not all(np.isfinite(values).all() for values in (self.rows.x, self.rows.y, self.rows.y_err)):
             raise DataError("The dataset holds a NaN or an infinity")
         if len(untrained := np.setdiff1d(self.rows.task, self.train.task)):
             raise DataError(f"Task {self.columns.tasks[untrained[0]]!r} has no training rows")

@@ -10,9 +10,9 @@ def _coordinates(x: Array, train: Array, columns: Columns) -> Array:
     if columns.is_series or columns.is_map:
         return x
     parts = []
-    for each, values, seen in zip(columns.described, x.T, train.T, strict=False):
-        if each.labels:  # two labels are one standard deviation apart
-            parts.append(np.equal.outer(np.minimum(values, len(each.labels)), range(len(each.labels) + 1)) / 2**0.5)
+    for column, values, seen in zip(columns.described, x.T, train.T, strict=False):
+        if column.labels:  # two labels are one standard deviation apart
+            parts.append(np.equal.outer(np.minimum(values, len(column.labels)), range(len(column.labels) + 1)) / 2**0.5)
         else:
             parts.append(values[:, None] / (seen.std() or 1.0))
     return np.hstack(parts)
@@ -23,7 +23,7 @@ def distances(train: Observations, rows: Observations, columns: Columns) -> Arra
 
     It is in the data's units for one input or a map, and otherwise in standard deviations.
     """
-    seen, asked = (_coordinates(each.x, train.x, columns) for each in (train, rows))
+    seen, asked = (_coordinates(side.x, train.x, columns) for side in (train, rows))
     out, by_task = np.empty(len(rows)), train.rows_by_task()
     for task, at in rows.rows_by_task().items():
         if seen.shape[1] == 1:

@@ -43,7 +43,7 @@ def _check_bytes(count: int) -> None:
 
 
 def _only_table(archive: zipfile.ZipFile) -> str:
-    files = [PurePosixPath(each.filename) for each in archive.infolist() if not each.is_dir()]
+    files = [PurePosixPath(member.filename) for member in archive.infolist() if not member.is_dir()]
     tables = [str(file) for file in files if not file.name.lower().startswith(NO_TABLES)]
     if not tables:
         raise DataError("It holds no table")
@@ -99,7 +99,7 @@ def _read(file: Path, wanted: set[str], spelling: Spelling) -> Sheet:
         if suffix in PARQUET:
             return _parquet(stream)
         if suffix in WORKBOOKS:
-            _check_bytes(sum(each.file_size for each in zipfile.ZipFile(stream).infolist()))
+            _check_bytes(sum(member.file_size for member in zipfile.ZipFile(stream).infolist()))
             return read_workbook(stream, wanted, spelling)
         return read_text(_text(stream, spelling.encoding), wanted, spelling)
 

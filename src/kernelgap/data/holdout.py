@@ -127,11 +127,8 @@ class Holdout:
                 split[at[beyond]] = UNUSED if self.holdout == "end" else TRAIN
             training = at[split[at] == TRAIN]
             if self.id_size and len(training) > 1:
-                split[
-                    rng.choice(
-                        training, np.clip(round(self.id_size * len(training)), 1, len(training) - 1), replace=False
-                    )
-                ] = ID
+                count = np.clip(round(self.id_size * len(training)), 1, len(training) - 1)
+                split[rng.choice(training, count, replace=False)] = ID
             if not len(training):
                 raise DataError(
                     f"The holdout leaves no training rows in a series of {len(at)}. "

@@ -53,7 +53,7 @@ def _is_word(cell: str) -> bool:
 
 
 def _commonest(counts: Iterable[int]) -> int:
-    return max(Counter(counts).items(), key=lambda each: each[1], default=(0, 0))[0]
+    return max(Counter(counts).items(), key=lambda tally: tally[1], default=(0, 0))[0]
 
 
 @dataclass(frozen=True)

@@ -36,14 +36,14 @@ class Query:
             raise DataError("The table has no rows of data")
         notes, values, categories = list(table.sheet.notes), [], {}
         trained = np.hstack([training.rows.x, training.rows.z]).T
-        for column, each, seen in zip((*inputs, *columns.covariates), columns.described, trained, strict=True):
-            if each.labels:
-                read, categories[each.name] = table.categories(column, each.labels)
-            elif each.date:
+        for column, described, seen in zip((*inputs, *columns.covariates), columns.described, trained, strict=True):
+            if described.labels:
+                read, categories[described.name] = table.categories(column, described.labels)
+            elif described.date:
                 read = table.inputs(column, True, None if overruled else columns.day_first, strict=overruled)
             else:
                 read, codes = table.without_codes(
-                    column, table.inputs(column, False), columns.codes.get(each.name, ()), seen
+                    column, table.inputs(column, False), columns.codes.get(described.name, ()), seen
                 )
                 notes += table.notes_on_codes(column, codes)
             values.append(read)
@@ -110,7 +110,7 @@ def read_query(path: str, training: Training, dataset: dict[str, Any], given: di
     attempts = [trained] if same_file else [replace(trained, skip_rows=0, skip_footer=0)]
     attempts.append(Spelling(not_missing=trained.not_missing))
     unreadable, faulty = [], []
-    for spelling in (replace(each, **given) for each in attempts):
+    for spelling in (replace(attempt, **given) for attempt in attempts):
         try:
             sheet = read_sheet(path, _in_file(training.columns), spelling)
         except DataError as error:

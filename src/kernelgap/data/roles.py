@@ -35,18 +35,18 @@ class Roles:
         if listed(time) and TIME not in inputs:
             inputs.insert(0, TIME)
         several = {"time": listed(time), "covariates": listed(covariates), "categories": listed(categories)}
-        return Roles(tuple(inputs), **others, **{role: tuple(each) for role, each in several.items()})  # type: ignore[arg-type]
+        return Roles(tuple(inputs), **others, **{role: tuple(names) for role, names in several.items()})  # type: ignore[arg-type]
 
     @property
     def in_file(self) -> list[Column]:
         """The columns that were named, and that the file itself must have."""
-        inputs = [each for each in self.x if not (self.time and each == TIME)]
+        inputs = [column for column in self.x if not (self.time and column == TIME)]
         others = (*self.time, *self.covariates, self.y, self.y_err, self.task, self.split)
-        return [each for each in (*inputs, *others) if each is not None]
+        return [column for column in (*inputs, *others) if column is not None]
 
     def settled(self, table: Table) -> tuple[tuple[Column, ...], Column]:
         """The inputs and the target. Two columns without another role need no naming."""
-        taken = [*table.time, *(table.place(each) for each in (*self.x, *self.in_file))]
+        taken = [*table.time, *(table.place(column) for column in (*self.x, *self.in_file))]
         spare: list[Column] = [
             name if len(table.matches(name)) == 1 else index
             for index, name in enumerate(table.names)
@@ -72,7 +72,7 @@ class Roles:
         return inputs, y
 
     def _refuse_two_roles(self, table: Table) -> None:
-        roles: list[tuple[str, Column | None]] = [("an input", each) for each in self.x]
+        roles: list[tuple[str, Column | None]] = [("an input", column) for column in self.x]
         roles += [("a covariate", covariate) for covariate in self.covariates]
         roles += [("the target", self.y), ("dataset.y_err", self.y_err), ("dataset.split", self.split)]
         seen: dict[int, str] = {}
@@ -90,7 +90,7 @@ def _input_first(table: Table, first: Column, second: Column, task: Column | Non
     if table.holds_dates(second, alone=False):
         return [second, first]
     if table.spelling.date_format is None and not table.holds_labels(first):
-        leading, trailing = (pd.Series(table.numbers(each)).dropna() for each in (first, second))
+        leading, trailing = (pd.Series(table.numbers(column)).dropna() for column in (first, second))
         in_order = len(trailing) > 5 and (trailing.diff().dropna() > 0).all()
         series = leading.groupby(
             np.zeros(len(leading)) if task is None else table.cells(task).to_numpy()[leading.index]

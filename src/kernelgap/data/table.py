@@ -58,7 +58,7 @@ class Table:
     def place(self, column: Column) -> int:
         """By name, whatever its case and spacing, or else by number from 0."""
         found, frame = self.matches(column), self.sheet.frame
-        if differing := [each for each in found[1:] if not frame.iloc[:, each].equals(frame.iloc[:, found[0]])]:
+        if differing := [place for place in found[1:] if not frame.iloc[:, place].equals(frame.iloc[:, found[0]])]:
             raise DataError(
                 f"Columns {found[0]} and {differing[0]} are both called {column!r}. Choose one by its number"
             )
@@ -192,7 +192,7 @@ class Table:
         return named or looks_like_dates(self.cells(column))
 
     def has_zones(self, inputs: Sequence[Column], dates: Sequence[bool]) -> bool:
-        return any(has_zones(self.cells(each)) for each, date in zip(inputs, dates, strict=True) if date)
+        return any(has_zones(self.cells(column)) for column, date in zip(inputs, dates, strict=True) if date)
 
     def inputs(self, column: Column, dates: bool, day_first: bool | None = None, strict: bool = True) -> Array:
         cells, name = self.cells(column), self.name(column)

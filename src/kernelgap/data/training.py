@@ -36,7 +36,7 @@ class Training:
 
     def given(self, rows: Observations) -> "Training":
         """With further rows, which replace those at their inputs."""
-        old, new = (np.column_stack([each.task, each.x]) for each in (self.rows, rows))
+        old, new = (np.column_stack([side.task, side.x]) for side in (self.rows, rows))
         keys = np.unique(np.vstack([old, new]), axis=0, return_inverse=True)[1]
         kept = self.rows[~np.isin(keys[: len(old)], keys[len(old) :])] + rows
         return replace(self, rows=kept, reach=extremes(self.reach + rows))
@@ -45,5 +45,8 @@ class Training:
 def extremes(rows: Observations) -> Observations:
     tasks, order = np.unique(rows.task), np.argsort(rows.task, kind="stable")
     starts = np.searchsorted(rows.task[order], tasks)
-    x, z = (np.vstack([pick.reduceat(each[order], starts) for pick in (np.fmin, np.fmax)]) for each in (rows.x, rows.z))
+    x, z = (
+        np.vstack([pick.reduceat(columns[order], starts) for pick in (np.fmin, np.fmax)])
+        for columns in (rows.x, rows.z)
+    )
     return Observations.of(x, None, 0.0, np.tile(tasks, 2), z)

@@ -23,9 +23,9 @@ def score_settings(fitted: FittedGP, data: Dataset, splits: tuple[str, ...]) -> 
         sums = np.zeros((3, len(fitted.posterior)))
         for start in range(0, len(rows), fitted.rows_at_once):
             block = rows[start : start + fitted.rows_at_once]
-            each = fitted.distribution(block)
-            inside = np.abs(each.cdfs(block.y) - 0.5) <= 0.5 - TAIL
-            sums += np.sum([-each.log_probs(block.y), (each.means - block.y) ** 2, inside], axis=2)
+            distribution = fitted.distribution(block)
+            inside = np.abs(distribution.cdfs(block.y) - 0.5) <= 0.5 - TAIL
+            sums += np.sum([-distribution.log_probs(block.y), (distribution.means - block.y) ** 2, inside], axis=2)
         surprise, squares, coverage = sums / len(rows)
         columns |= {f"diag_nlml_{split}": surprise, f"rmse_{split}": np.sqrt(squares), f"coverage_{split}": coverage}
     return pd.DataFrame(columns)

@@ -38,7 +38,7 @@ def _estimate(value: float, error: float, sign: str = "") -> str:
 
 def _difference(value: float, interval: float) -> str:
     """A star marks an interval that leaves out zero."""
-    return _estimate(value, interval, "+") + " *" * (abs(value) > interval)
+    return _estimate(value, interval, "+") + (" *" if abs(value) > interval else "")
 
 
 def ranking_text(ranking: Ranking) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def baseline_text(table: pd.DataFrame, baseline: str) -> pd.DataFrame:
     for data in table.columns.get_level_values(0).unique()[:-1]:
         text[data] = list(map(_difference, table[data, "difference"], table[data, "interval"]))
         text.loc[baseline, data] = "baseline"
-    return text.assign(**{"mean rank": [_estimate(each, math.nan) for each in table["mean rank"]]})
+    return text.assign(**{"mean rank": [_estimate(rank, math.nan) for rank in table["mean rank"]]})
 
 
 def _lines(text: pd.DataFrame) -> list[list[str]]:
@@ -122,7 +122,7 @@ def latex(title: str, text: pd.DataFrame, note: str) -> str:
     """It needs the booktabs package."""
 
     def escape(cell: str) -> str:
-        return "".join(LATEX.get(each, "\\" * (each in "&%$#_{}") + each) for each in cell)
+        return "".join(LATEX.get(character, "\\" * (character in "&%$#_{}") + character) for character in cell)
 
     header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in _lines(text))
     opening = [

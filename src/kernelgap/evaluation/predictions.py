@@ -19,10 +19,12 @@ def predictions(fitted: Fitted, data: Dataset, which: Array | None = None) -> pd
     training = data.split[which] == TRAIN
     for at, held_out in ((np.flatnonzero(training), False), (np.flatnonzero(~training), True)):
         rows = data.rows[which[at]]
-        for block, each in fitted.distributions(rows.without_y()):
-            y, ends = rows.y[block], (each.quantile(TAIL), each.quantile(1 - TAIL))
-            scores = each.log_prob(y), each.cdf(y), each.crps(y) if held_out else np.nan * y
-            table[at[block]] = np.column_stack([each.mean, each.std, each.std_latent, *ends, *scores])
+        for block, distribution in fitted.distributions(rows.without_y()):
+            y, ends = rows.y[block], (distribution.quantile(TAIL), distribution.quantile(1 - TAIL))
+            scores = distribution.log_prob(y), distribution.cdf(y), distribution.crps(y) if held_out else np.nan * y
+            table[at[block]] = np.column_stack(
+                [distribution.mean, distribution.std, distribution.std_latent, *ends, *scores]
+            )
     distance, outlier = np.zeros(len(which)), np.zeros(len(data.rows), bool)
     distance[~training] = distances(fitted.training.rows, data.rows[which[~training]], data.columns)
     if training.any() and (flagged := fitted.outliers()).any():

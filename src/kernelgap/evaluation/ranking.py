@@ -97,15 +97,13 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
     table = pd.DataFrame(
         {
             "runs": methods["finished"].sum(),
-            "failed": methods["status"].agg(lambda each: each.isin(["FAILED", "KILLED"]).sum()),
+            "failed": methods["status"].agg(lambda status: status.isin(["FAILED", "KILLED"]).sum()),
         }
     )
     table["units"] = by_unit.groupby("method").size().reindex(table.index, fill_value=0)
     for name in shown:
-        table[name], table[f"{name}_se"] = (
-            by_unit[name].groupby("method").mean(),
-            by_unit[name].groupby("method").sem(),
-        )
+        table[name] = by_unit[name].groupby("method").mean()
+        table[f"{name}_se"] = by_unit[name].groupby("method").sem()
     table["saw_test_data"] = methods["saw_test_data"].any()
     scores = by_unit[metric].dropna().unstack("method")
     losses = _losses(scores.drop(columns=table.index[table["saw_test_data"]], errors="ignore"), metric)
@@ -116,7 +114,7 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
     differences = _differences(losses, paired, paired.mean().idxmin()) if len(paired) else paired
     table["difference"] = differences.mean()
     table["interval"] = pd.Series(
-        {name: paired_interval(each.dropna(), losses.shape[1]) for name, each in differences.items()}, dtype=float
+        {name: paired_interval(behind.dropna(), losses.shape[1]) for name, behind in differences.items()}, dtype=float
     )
     table["paired"] = differences.count().reindex(table.index, fill_value=0)
     order = ["saw_test_data", "competes", "difference", metric]

@@ -61,10 +61,10 @@ def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str
             if (joint := fitted.log_joint(rows)) is not None:
                 per_point(f"nlml_{split}", *joint, rows.task)
             own = table[table["split"] == split]
-            overall |= {f"{name}_{split}": each[0] for name, each in pointwise(own, 0 * rows.task, 1).items()}
-            by_task |= {f"{name}_{split}": each for name, each in pointwise(own, rows.task, tasks).items()}
+            overall |= {f"{name}_{split}": metric[0] for name, metric in pointwise(own, 0 * rows.task, 1).items()}
+            by_task |= {f"{name}_{split}": metric for name, metric in pointwise(own, rows.task, tasks).items()}
     if len(data.ood) and (truth := true_fit(data)) is not None:
-        densities = [each.log_prob(data.ood.y[block]) for block, each in truth.distributions(data.ood)]
+        densities = [exact.log_prob(data.ood.y[block]) for block, exact in truth.distributions(data.ood)]
         overall["regret_ood"] = overall["diag_nlml_ood"] + np.concatenate(densities).mean()
     if broken := [name for name, value in overall.items() if not np.isfinite(value)]:
         raise KernelgapError(f"{broken[0]} is not finite. {SINGULAR}")

@@ -84,14 +84,9 @@ class Bayes(Inference):
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
         note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
         notes = () if mixed else (note.format(**diagnostics) + remedy,)
-        if (
-            not process.parts.mean.labels.keys() <= values.keys()
-        ):  # even with nothing else to sample, the mean is uncertain
-            values = values | {
-                "noise_std": values["noise_std"].expand(
-                    max(samples * (not diagnostics), len(values["noise_std"])), -1, -1
-                )
-            }
+        mean_is_given = process.parts.mean.labels.keys() <= values.keys()
+        if not diagnostics and not mean_is_given:  # with nothing else to sample, the mean is still uncertain
+            values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
         return Posterior(process, process.with_mean(values, rng), diagnostics, notes)
 
     def _mixed(self, diagnostics: dict[str, float]) -> bool:

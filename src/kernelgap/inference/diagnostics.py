@@ -17,7 +17,7 @@ def mixing(chains: Array) -> tuple[Array, Array]:
     """R-hat and effective sample size of each quantity in chains (steps, chains, quantities)."""
     half = len(chains) // 2
     split = np.concatenate([chains[:half], chains[-half:]], 1)
-    scores = np.stack([_normal_scores(each) for each in np.moveaxis(split, -1, 0)], -1)
+    scores = np.stack([_normal_scores(quantity) for quantity in np.moveaxis(split, -1, 0)], -1)
     within = np.maximum(scores.var(0, ddof=1).mean(0), 1e-12)
     pooled = (half - 1) / half * within + scores.mean(0).var(0, ddof=1)
     power = np.abs(np.fft.rfft(scores - scores.mean(0), 2 * half, axis=0)) ** 2

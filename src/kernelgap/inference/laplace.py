@@ -30,7 +30,9 @@ def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
     """95% intervals, on the logarithm of a positive hyperparameter. A flat direction reaches the bounds."""
     process, values, z = posterior.process, posterior.values, -ndtri(TAIL)
     declared = process.hyperparameters
-    space = Space(process, {name: values[name] for name, each in declared.items() if each.role != "plain"})
+    space = Space(
+        process, {name: values[name] for name, hyperparameter in declared.items() if hyperparameter.role != "plain"}
+    )
     ends = {}
     with threads(process.longest), torch.no_grad():
         if 0 < space.size <= MOST_HYPERPARAMETERS:
@@ -47,7 +49,7 @@ def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
                 name: (low[name][0].median(0)[0].cpu().numpy(), high[name][0].median(0)[0].cpu().numpy())
                 for name in low
             }
-    estimates = {name: each[0] for name, each in posterior.samples().items()}
+    estimates = {name: sampled[0] for name, sampled in posterior.samples().items()}
     return {
         entry: (float(min(a, estimates[entry])), float(max(b, estimates[entry])))
         for name, pair in ends.items()

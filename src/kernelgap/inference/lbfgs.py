@@ -36,7 +36,7 @@ def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]
 
 def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int) -> tuple[Array, Array]:
     """The best point and loss of each start. `bounds` is (2, size), or (2, starts, size) for separate problems."""
-    low, high = (np.broadcast_to(each, starts.shape) for each in bounds)
+    low, high = (np.broadcast_to(end, starts.shape) for end in bounds)
     best = starts.clip(low, high)
     first, first_gradients = evaluate(loss, process, best)
     least, scheduler = first.copy(), getcurrent()
@@ -66,7 +66,7 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
         return bounds.ndim == 2 and bool((np.abs(best[least < least[run]] - best[run]).max(1) < SAME_BASIN).any())
 
     runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)).tolist() if iterations}
-    asked = {run: each.switch(run) for run, each in runs.items()}
+    asked = {run: descent.switch(run) for run, descent in runs.items()}
     with progress("Optimising", None) as advance:
         while asked := {run: u for run, u in asked.items() if not runs[run].dead and not overtaken(run)}:
             answers = zip(*evaluate(loss, process, np.array(list(asked.values()))), strict=True)

@@ -67,7 +67,7 @@ class Lengthscale(Inference):
             fixed["mean"] = process.tensor(process.levels.level * (truth is None))[None, :, None]
         if "variance" in declared and not declared["variance"].held:
             known = truth.kernel.hyperparameters if truth else {}
-            true = [each.starts[0].sum() for each in known.values() if each.amplitude]
+            true = [declared.starts[0].sum() for declared in known.values() if declared.amplitude]
             start = np.full((1, 1, 1), sum(true) or declared["variance"].starts[0, 0])
             fixed["variance"] = process.tensor(start.clip(*declared["variance"].bounds))
         return fixed

@@ -50,9 +50,8 @@ def monte_carlo_em(
         """By Fisher's identity, the gradient in u at a sample of z estimates that of the marginal likelihood."""
         point, latent = u.clone().requires_grad_(), z.clone().requires_grad_()
         with torch.enable_grad():
-            height = (log_likelihood(latent, point).sum() - latent.square().sum() / 2) / len(z) + space.log_prior(
-                point
-            ).sum()
+            joint = log_likelihood(latent, point).sum() - latent.square().sum() / 2
+            height = joint / len(z) + space.log_prior(point).sum()
         return torch.autograd.grad(height, (point, latent))
 
     kept, heights, accepted, warm_up = [], [], [], iterations // 2

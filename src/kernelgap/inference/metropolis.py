@@ -23,9 +23,9 @@ def _tempered(log_weights: Array, least: float) -> Array:
     def excess(power: float) -> float:
         return 1 / (softmax(power * log_weights) ** 2).sum() - least
 
-    return softmax(
-        log_weights * (1.0 if excess(1) >= 0 else 0.0 if excess(0) <= 0 else brentq(excess, 0, 1, xtol=1e-6))
-    )
+    if excess(1) >= 0:
+        return softmax(log_weights)
+    return softmax(log_weights * (brentq(excess, 0, 1, xtol=1e-6) if excess(0) > 0 else 0.0))
 
 
 def rounds(
@@ -45,7 +45,8 @@ def rounds(
         trace = np.empty((STEPS, CHAINS, size))
         for step, at in enumerate(np.arange(len(points)).reshape(STEPS, CHAINS)):
             moved = thresholds[at] < ratios[at] - ratio
-            state[moved], height[moved], ratio[moved] = (points[at[moved]], values[at[moved]], ratios[at[moved]])
+            taken = at[moved]
+            state[moved], height[moved], ratio[moved] = points[taken], values[taken], ratios[taken]
             trace[step] = state
         yield trace
 
@@ -55,7 +56,7 @@ def rounds(
         cover = np.concatenate(
             [
                 np.logaddexp(cover, proposal.log_density(pool)),
-                np.logaddexp.reduce([each.log_density(points) for each in used]),
+                np.logaddexp.reduce([earlier.log_density(points) for earlier in used]),
             ]
         )
         pool, heights = np.concatenate([pool, points]), np.concatenate([heights, values])

@@ -53,8 +53,7 @@ class Proposal:
             mass = shares.sum(1)
             means = shares @ points / mass[:, None]
             offsets = points - means[:, None]
-            scatter = ((shares[..., None] * offsets).mT @ offsets + prior * overall / components) / (mass + prior)[
-                :, None, None
-            ]
+            squares = (shares[..., None] * offsets).mT @ offsets + prior * overall / components
+            scatter = squares / (mass + prior)[:, None, None]
             mixture = Proposal((mass + prior) / (mass + prior).sum(), means, np.linalg.cholesky(scatter))
         return mixture

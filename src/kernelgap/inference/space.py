@@ -41,20 +41,20 @@ class Space:
         self.sizes = [hyperparameter.size for hyperparameter in self.free.values()]
         self.names = np.repeat(list(self.free), self.sizes)
         self.size = len(self.names)
-        self._positive = self._join(lambda each: each.positive)[0].astype(bool)
-        self._step = self._join(lambda each: each.step)[0]
-        self._origin = self._warp(self._join(lambda each: each.starts[0]))[0]
+        self._positive = self._join(lambda free: free.positive)[0].astype(bool)
+        self._step = self._join(lambda free: free.step)[0]
+        self._origin = self._warp(self._join(lambda free: free.starts[0]))[0]
         count = max([1, *(len(hyperparameter.starts) for hyperparameter in self.free.values())])
         # Shorter lists of starts go round again, so that the longer ones meet all their values.
-        self.starts = self.encode(self._join(lambda each: each.starts[np.arange(count) % len(each.starts)], count))
-        self.bounds = self.encode(self._join(lambda each: each.bounds, 2))
-        self.typical = self.encode(self._join(lambda each: each.typical, 2))
-        self.spread = self._join(lambda each: each.spread)[0] / self._step
-        self.plain = self._join(lambda each: each.role == "plain")[0].astype(bool)
+        self.starts = self.encode(self._join(lambda free: free.starts[np.arange(count) % len(free.starts)], count))
+        self.bounds = self.encode(self._join(lambda free: free.bounds, 2))
+        self.typical = self.encode(self._join(lambda free: free.typical, 2))
+        self.spread = self._join(lambda free: free.spread)[0] / self._step
+        self.plain = self._join(lambda free: free.role == "plain")[0].astype(bool)
         self.given_priors = any(hyperparameter.has_prior for hyperparameter in self.free.values())
-        self._has_prior = process.tensor(self._join(lambda each: each.has_prior)[0])
-        self._affine = [process.tensor(each) for each in (self._origin, self._step, self._positive)]
-        self._prior = [process.tensor(each) for each in (*self.typical, self.spread)]
+        self._has_prior = process.tensor(self._join(lambda free: free.has_prior)[0])
+        self._affine = [process.tensor(array) for array in (self._origin, self._step, self._positive)]
+        self._prior = [process.tensor(array) for array in (*self.typical, self.spread)]
 
     def _join(self, field: Callable[[Hyperparameter], Array | float], rows: int = 1) -> Array:
         return np.hstack(

@@ -93,7 +93,9 @@ class Kernel(metaclass=_Frozen):
         if self.stationary:
             variance = self.between(x[..., :1, :], x[..., :1, :])(values)[..., 0]
             return variance.expand(*variance.shape[:-1], x.shape[-2])
-        return torch.cat([self.between(each, each)(values).diagonal(dim1=-2, dim2=-1) for each in x.split(64, -2)], -1)
+        return torch.cat(
+            [self.between(block, block)(values).diagonal(dim1=-2, dim2=-1) for block in x.split(64, -2)], -1
+        )
 
     def check_inputs(self, x: Tensor) -> None:
         """Refuse inputs at which the kernel is not valid."""
@@ -163,7 +165,7 @@ class Kernel(metaclass=_Frozen):
         """The Gram matrix of inputs (N, D) and (M, D), where every hyperparameter has a number."""
         if free := [name for name, hyperparameter in self.hyperparameters.items() if not hyperparameter.held]:
             raise KernelgapError(f"{self!r} has no number for {free[0]}. To train it in GPyTorch, use .adapt(x, y)")
-        x1, x2 = (each.double().reshape(len(each), -1) for each in (x1, x1 if x2 is None else x2))
+        x1, x2 = (x.double().reshape(len(x), -1) for x in (x1, x1 if x2 is None else x2))
         return self.between(x1, x2)(self.starts())
 
     @property
@@ -190,7 +192,7 @@ class Kernel(metaclass=_Frozen):
 
     def named_buffers(self) -> dict[str, Tensor]:
         parts = self.parts.items()
-        nested = {f"parts.{name}.{key}": each for name, part in parts for key, each in part.named_buffers().items()}
+        nested = {f"parts.{name}.{key}": buffer for name, part in parts for key, buffer in part.named_buffers().items()}
         return nested | {name: getattr(self, name) for name in self.buffers}
 
     def with_buffers(self, buffers: dict[str, Tensor], path: str = "") -> Self:
@@ -204,7 +206,9 @@ class Kernel(metaclass=_Frozen):
 
     def _declare_on(self, scales: Scales) -> None:
         self.inputs = scales.inputs
-        self.own = {name: each.given(name, self.settings.get(name)) for name, each in self.declare(scales).items()}
+        self.own = {
+            name: default.given(name, self.settings.get(name)) for name, default in self.declare(scales).items()
+        }
 
 
 def form_of(kernel: Kernel, values: Values) -> Form | None:

@@ -16,7 +16,7 @@ from kernelgap.observations import Input, Scales
 
 def find(column: str, inputs: Sequence[Input]) -> int:
     """Its place, whatever its letter case and spacing."""
-    names = [each.name for each in inputs]
+    names = [known.name for known in inputs]
     loose = [" ".join(name.split()).casefold() for name in (column, *names)]
     if column not in names and loose[0] not in loose[1:]:
         raise KernelgapError(f"The kernel names {column!r}, which is no input or covariate. {choices(column, names)}")
@@ -72,7 +72,7 @@ class OnColumns(Kernel):
     def scales_for(self, part: str, scales: Scales) -> Scales:
         self.dims = [find(column, scales.inputs) for column in self.columns]
         own = scales.only(self.dims)
-        labelled = [each.name for each in own.inputs if each.labels]
+        labelled = [column.name for column in own.inputs if column.labels]
         if labelled and not self.kernel.parts and not isinstance(self.kernel, Category):
             raise KernelgapError(f"{labelled[0]!r} holds labels, which have no distance. Use category({labelled[0]})")
         return own

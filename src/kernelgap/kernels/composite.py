@@ -48,7 +48,7 @@ class Composite(Kernel):
     @classmethod
     def of(cls, *terms: Any) -> Kernel:
         """(a + b) + c as one sum of three."""
-        flat = (each.parts.values() if _is_group(each) and isinstance(each, cls) else [each] for each in terms)
+        flat = (term.parts.values() if _is_group(term) and isinstance(term, cls) else [term] for term in terms)
         return cls(*(term for some in flat for term in some))
 
     def mapped(self, change: Callable[[Kernel], Kernel]) -> Self:
@@ -67,7 +67,7 @@ class Composite(Kernel):
     def _declared_by(self, name: str) -> dict[str, Hyperparameter]:
         term = self.parts[name]
         declared = term.hyperparameters if self.named or term.parts else by_column(term.hyperparameters, term.inputs)
-        return {self.prefix(name) + key: each for key, each in declared.items()}
+        return {self.prefix(name) + key: found for key, found in declared.items()}
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         grams = {name: term.between(x1, x2) for name, term in self.parts.items()}
@@ -118,8 +118,8 @@ class Sum(Composite):
         for name, term in self.parts.items():
             own = self._declared_by(name)
             columns = repr(term.columns) if isinstance(term, OnColumns) else ""
-            look = columns.encode() + b"".join(each.starts.tobytes() for each in own.values())
-            declared |= {key: _apart(each, seen[look]) for key, each in own.items()}
+            look = columns.encode() + b"".join(found.starts.tobytes() for found in own.values())
+            declared |= {key: _apart(found, seen[look]) for key, found in own.items()}
             seen[look] += 1
         return declared
 
@@ -152,16 +152,18 @@ class Product(Composite):
     def _share_out(self) -> tuple[int, float]:
         """The place of the factor whose variance is inferred, and the product of the variances that are held."""
         amplitudes = {place: own for place, term in enumerate(self.parts.values()) if (own := _amplitudes(term))}
-        free = {place: own for place, own in amplitudes.items() if not all(each.held for each in own)}
-        constrained = [place for place, own in free.items() if any(each.by_user and not each.held for each in own)]
+        free = {place: own for place, own in amplitudes.items() if not all(amplitude.held for amplitude in own)}
+        constrained = [
+            place for place, own in free.items() if any(amplitude.by_user and not amplitude.held for amplitude in own)
+        ]
         if len(constrained) > 1 and not self.named:
             raise KernelgapError("Only one factor of a product can have its variance inferred: they would trade off")
 
         def claim(place: int) -> tuple[bool, int]:
-            return any(each.by_user for each in free[place]), sum(each.size for each in free[place])
+            return any(amplitude.by_user for amplitude in free[place]), sum(amplitude.size for amplitude in free[place])
 
         held = [own for place, own in amplitudes.items() if place not in free]
-        held_variance = math.prod(sum(float(each.starts[0].sum()) for each in own) for own in held)
+        held_variance = math.prod(sum(float(amplitude.starts[0].sum()) for amplitude in own) for own in held)
         return max(free, key=claim, default=-1), held_variance
 
     def for_data(self, scales: Scales) -> Self:
@@ -181,7 +183,7 @@ class Product(Composite):
         declared: dict[str, Hyperparameter] = {}
         for place, name in enumerate(self.parts):
             own = self._declared_by(name)
-            amplitudes = [key for key, each in own.items() if each.amplitude]
+            amplitudes = [key for key, found in own.items() if found.amplitude]
             if amplitudes and place != self.leader and not any(own[key].by_user for key in amplitudes):
                 first = own[amplitudes[0]]
                 # Several slopes or weights are a shape as well as a scale, and the shape must be learned.

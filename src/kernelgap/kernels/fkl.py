@@ -84,17 +84,17 @@ class FKL(FeatureKernel):
         cycles = np.outer(grid.step * scales.span, np.arange(grid.count))
         for name, value in {"covered": grid.covered, "step": grid.step, "cycles": cycles, "kept": grid.kept}.items():
             self.register_buffer(name, torch.tensor(value))
-        size, each = scales.dims * 2 * next_fast_len(grid.count), np.ones(1 if self.shared else scales.dims)
+        size, ones = scales.dims * 2 * next_fast_len(grid.count), np.ones(1 if self.shared else scales.dims)
         # One series can show sharp peaks. A product of such spectra would swing by far too much.
         std, width = (3.5, 0.25) if scales.dims == 1 else (1.0, 1.0)
         declared = {
             "level": replace(Hyperparameter.scale(scales.y_std**2, [1], (1e-4, 1), (1e-14, 1e4), 3.0), amplitude=True),
-            "slope": Hyperparameter.normal(3 * each, 2.0, 2.0, limit=8),
-            "curvature": Hyperparameter.scale(each, [1], (0.1, 10), (1e-3, 100), spread=2.0),
+            "slope": Hyperparameter.normal(3 * ones, 2.0, 2.0, limit=8),
+            "curvature": Hyperparameter.scale(ones, [1], (0.1, 10), (1e-3, 100), spread=2.0),
             # Small steps in these two, since each moves the whole of g.
-            "latent_std": replace(Hyperparameter.scale(std * each, [1], (1, 1), (0.01, 2), spread=0.5), step=0.3),
+            "latent_std": replace(Hyperparameter.scale(std * ones, [1], (1, 1), (0.01, 2), spread=0.5), step=0.3),
             "latent_lengthscale": replace(
-                Hyperparameter.scale(width * each, [1], (1, 1), (0.3, 100), spread=0.3), step=0.2
+                Hyperparameter.scale(width * ones, [1], (1, 1), (0.3, 100), spread=0.3), step=0.2
             ),
             "latent": Hyperparameter.normal(np.zeros((len(scales.series), size)), 0.0, 1.0, "latent"),
         }
@@ -124,7 +124,8 @@ class FKL(FeatureKernel):
         for name, start in (("level", math.exp(level)), ("slope", slope)):
             declared[name] = replace(declared[name], starts=np.clip([[start]], *declared[name].bounds))
         first = {
-            name: torch.tensor(each.given(name, self.settings.get(name)).starts[0]) for name, each in declared.items()
+            name: torch.tensor(default.given(name, self.settings.get(name)).starts[0])
+            for name, default in declared.items()
         }
         residual = g - self._latent_mean(first)[0].numpy() - math.log(first["level"])
         gain = first["latent_std"].item() * self._latent_filter(first["latent_lengthscale"], size)[0].numpy()

@@ -64,7 +64,8 @@ class Foreign(Kernel):
                 module.covar_dist = _exact_distance
         names = [name for name, *_ in self._unknowns()]
         self.scaled = not any(name.rpartition(".")[2] in AMPLITUDES for name in names)
-        names += ["variance"] * self.scaled
+        if self.scaled:
+            names.append("variance")
         for name in settings.keys() - names:
             raise SettingError(f"{name} is no argument or parameter of {type(kernel).__name__}. {choices(name, names)}")
         super().__init__(**settings)
@@ -95,15 +96,15 @@ class Foreign(Kernel):
             declared["variance"] = variances(1.0)
         # Whatever the kernel's own units, its amplitudes start where k(x, x) is the data's variance.
         given = {
-            name: each if each.amplitude else each.given(name, self.settings.get(name))
-            for name, each in declared.items()
+            name: default if default.amplitude else default.given(name, self.settings.get(name))
+            for name, default in declared.items()
         }
-        start = {name: torch.tensor(each.starts[0]) for name, each in given.items()}
+        start = {name: torch.tensor(found.starts[0]) for name, found in given.items()}
         x = torch.tensor(scales.train.x[:: 1 + len(scales.train) // 64])
         with repeatable():
             factor = scales.y_std**2 / (self.diagonal(x, start).abs().mean().item() or 1.0)
         return declared | {
-            name: variances(np.full(each.size, factor**0.5)) for name, each in declared.items() if each.amplitude
+            name: variances(np.full(found.size, factor**0.5)) for name, found in declared.items() if found.amplitude
         }
 
     def _one_lengthscale_for_each_input(self, dims: int) -> None:
@@ -157,6 +158,7 @@ class Foreign(Kernel):
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         kernel, unknowns = self.wrapped.to(x1.device), list(self._unknowns())
+        names = [name for name, *_ in unknowns] + (["variance"] if self.scaled else [])
 
         def one(values: Values, a: Tensor, b: Tensor) -> Tensor:
             raw = {
@@ -168,7 +170,7 @@ class Foreign(Kernel):
             return gram * values["variance"] if self.scaled else gram
 
         def gram(values: Values) -> Tensor:
-            used = {name: values[name] for name in [each[0] for each in unknowns] + ["variance"] * self.scaled}
+            used = {name: values[name] for name in names}
             batch = np.broadcast_shapes(x1.shape[:-2], *(value.shape[:-1] for value in used.values()))
             a, b = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
             grams = [

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, get_type_hints
 
@@ -55,7 +56,7 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self.text, self.at, self.depth = " ".join(text.split()), 0, 0
-        self.tokens = [*((each[0], each.start()) for each in TOKEN.finditer(self.text)), ("", len(self.text))]
+        self.tokens = [*((token[0], token.start()) for token in TOKEN.finditer(self.text)), ("", len(self.text))]
         if len(self.tokens) > MAX_TOKENS:
             raise SettingError(f"formula is past the limit of {MAX_TOKENS:,} words and signs")
 
@@ -91,16 +92,22 @@ class _Parser:
         return items
 
     def sum(self) -> Kernel:
-        terms = [self.product()]
+        start, terms = self.at, [self.product()]
         while self.accept("+"):
             terms.append(self.product())
-        return Sum.of(*terms) if len(terms) > 1 else terms[0]
+        return self.joined(Sum, terms, start)
 
     def product(self) -> Kernel:
-        factors = [self.term()]
+        start, factors = self.at, [self.term()]
         while self.accept("*"):
             factors.append(self.term())
-        return Product.of(*factors) if len(factors) > 1 else factors[0]
+        return self.joined(Product, factors, start)
+
+    def joined(self, kind: type[Sum | Product], terms: list[Kernel], start: int) -> Kernel:
+        try:
+            return kind.of(*terms) if len(terms) > 1 else terms[0]
+        except KernelgapError as error:
+            self.fail(str(error), start)
 
     def term(self) -> Kernel:
         if self.accept("("):
@@ -134,9 +141,10 @@ class _Parser:
                 f"{word} is given twice" if word in settings else f"{kernel} has no {word}. {choices(word, keys)}",
                 start,
             )
-        try:
-            settings[word] = TypeAdapter(kinds[word]).validate_python(self.value())
-        except ValidationError:
+        with suppress(ValidationError):
+            if isinstance(value := self.value(), bool) == (kinds[word] is bool):  # pydantic would take true for 1
+                settings[word] = TypeAdapter(kinds[word]).validate_python(value)
+        if word not in settings:
             self.fail(f"that is no value for {word}", start + 2)
 
     def value(self) -> Any:

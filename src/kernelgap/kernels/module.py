@@ -26,11 +26,11 @@ class Module(gpytorch.kernels.Kernel):
 
     def values(self) -> Values:
         raw = {name: self.get_parameter(_raw(name)) for name in self.declared}
-        return {name: raw[name].exp() if each.positive else raw[name] for name, each in self.declared.items()}
+        return {name: raw[name].exp() if declared.positive else raw[name] for name, declared in self.declared.items()}
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **_: Any) -> Tensor:
         kernel = self.kernel.with_buffers(
-            {key: each.to(x1.device) for key, each in self.kernel.named_buffers().items()}
+            {key: buffer.to(x1.device) for key, buffer in self.kernel.named_buffers().items()}
         )
         dtype, x1, x2 = x1.dtype, x1.double(), x2.double()
         kernel.check_inputs(x1)

@@ -42,8 +42,8 @@ class SpectralMixture(Kernel):
         super().__init__(weight=weight, frequency=frequency, width=width)
 
     def inputs_named(self) -> int:
-        lists = [each for each in map(self.settings.get, ("frequency", "width")) if isinstance(each, list)]
-        return max([1, *(len(each) // self.components for each in lists)])
+        lists = [setting for setting in map(self.settings.get, ("frequency", "width")) if isinstance(setting, list)]
+        return max([1, *(len(setting) // self.components for setting in lists)])
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         found = [peaks(scales, dim, self.components) for dim in range(scales.dims)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
 from kernelgap.data import Columns, Dataset, Holdout, from_frame
 from kernelgap.data.dataset import TRAIN
@@ -51,7 +51,8 @@ class Regressor(RegressorMixin, BaseEstimator):
             validate_data(self, X, skip_check_array=True)
             table = X.reset_index(drop=True).rename(columns=str)
             target = "y" + "_" * max(map(len, table.columns))  # a name that no column has
-            table = table.assign(**{target: column_or_1d(y)})
+            table = table.assign(**{target: column_or_1d(y, dtype=np.float64)})
+            assert_all_finite(table[target], input_name="y")
             data = from_frame(table, list(table.columns[:-1]), target, holdout=Holdout("none"))
         else:
             X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)

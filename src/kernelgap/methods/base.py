@@ -24,6 +24,11 @@ from kernelgap.observations import Array, Observations
 RESULTS = ("mean", "std", "std_latent", "lower", "upper")
 
 
+def section(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:
+    """The stored arrays whose names start with the prefix, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 class Method(ABC):
     """A way from training rows to predictions. It never sees a held-out target.
 
@@ -135,9 +140,11 @@ class Fitted(ABC):
             raise KernelgapError(f"Quantiles must lie between 0 and 1, not {', '.join(map(str, quantiles))}")
         table = np.full((len(rows), len(RESULTS) + len(quantiles)), np.nan)
         complete = np.flatnonzero(rows.complete)
-        for block, each in self.distributions(self.with_y_err(rows[complete])):
-            ends = map(each.quantile, (TAIL, 1 - TAIL, *quantiles))
-            table[complete[block]] = np.column_stack([each.mean, each.std, each.std_latent, *ends])
+        for block, distribution in self.distributions(self.with_y_err(rows[complete])):
+            ends = map(distribution.quantile, (TAIL, 1 - TAIL, *quantiles))
+            table[complete[block]] = np.column_stack(
+                [distribution.mean, distribution.std, distribution.std_latent, *ends]
+            )
         return pd.DataFrame(table, columns=[*RESULTS, *(f"q{level:g}" for level in quantiles)])
 
     def predict(

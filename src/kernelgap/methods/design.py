@@ -52,8 +52,8 @@ class Design:
     @staticmethod
     def of(kernel: Kernel, training: Training) -> "Design":
         described, dims = training.columns.described, len(training.columns.x)
-        numeric = [each.name for each in described[:dims] if not each.labels]
-        placed = _placed(kernel, numeric, [each.name for each in described if each.labels])
+        numeric = [column.name for column in described[:dims] if not column.labels]
+        placed = _placed(kernel, numeric, [column.name for column in described if column.labels])
         named = {find(column, described) for column in columns_named(placed)}
         in_kernel = sorted({*range(dims), *named})
         unnamed = [described[dim].name for dim in range(dims) if dim not in named and described[dim].labels]
@@ -65,7 +65,7 @@ class Design:
         elif factors:
             placed = ByLabel(kernel=placed, **factors)
         table = np.hstack([training.rows.x, training.rows.z])
-        typical = np.array([_typical(values, each) for values, each in zip(table.T, described, strict=True)])
+        typical = np.array([_typical(values, column) for values, column in zip(table.T, described, strict=True)])
         in_mean = [dim for dim in range(dims, len(described)) if dim not in named]
         return Design(placed, described, in_kernel, in_mean, np.where(np.isnan(table), typical, table), typical)
 
@@ -82,8 +82,12 @@ class Design:
         """The names of the mean's columns."""
         names = []
         for dim in self.in_mean:
-            each = self.described[dim]
-            names += [f"{each.name}.{each.labels[int(n)]}" for n in self._levels(dim)] if each.labels else [each.name]
+            column = self.described[dim]
+            names += (
+                [f"{column.name}.{column.labels[int(n)]}" for n in self._levels(dim)]
+                if column.labels
+                else [column.name]
+            )
         return tuple(names)
 
     def unknown(self, rows: Observations) -> Array:
@@ -105,12 +109,15 @@ class Design:
         return replace(rows, x=table[:, self.in_kernel], z=np.hstack([np.empty((len(rows), 0)), *z]))
 
     def completions(self, rows: Observations) -> Iterator[Observations]:
-        """The rows several times over, with their unknown covariates spread over the values that training saw."""
-        levels = (np.arange(STAND_INS) + 0.5) / STAND_INS
-        values = np.quantile(self.known[:, rows.x.shape[1] :], levels, axis=0, method="nearest")
-        unknown = self.unknown(rows)
-        for stand_ins in np.random.default_rng(0).permuted(values, axis=0):
-            yield replace(rows, z=np.where(unknown, stand_ins, rows.z))
+        return completions(rows, self.unknown(rows), self.known[:, rows.x.shape[1] :])
+
+
+def completions(rows: Observations, unknown: Array, seen: Array) -> Iterator[Observations]:
+    """The rows several times over, with their `unknown` covariates spread over the values that training has `seen`."""
+    levels = (np.arange(STAND_INS) + 0.5) / STAND_INS
+    values = np.nanquantile(seen, levels, axis=0, method="nearest")
+    for stand_ins in np.random.default_rng(0).permuted(values, axis=0):
+        yield replace(rows, z=np.where(unknown, stand_ins, rows.z))
 
 
 def _typical(values: Array, column: Input) -> float:

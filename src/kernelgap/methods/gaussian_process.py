@@ -14,7 +14,7 @@ from kernelgap.kernels import Kernel, Matern, Sum
 from kernelgap.kernels.columns import columns_named, find
 from kernelgap.kernels.composite import GROUP
 from kernelgap.kernels.foreign import as_kernel
-from kernelgap.methods.base import Fitted, Method
+from kernelgap.methods.base import Fitted, Method, section
 from kernelgap.methods.design import Design
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL, Distribution, Mixture, log_mean_exp
@@ -82,17 +82,14 @@ class GaussianProcess(Method):
     def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedGP":
         """What a kernel took from the data is stored too, so that a later release's rules cannot change the model."""
 
-        def section(prefix: str) -> dict[str, torch.Tensor]:
-            found = {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
-            return {name: torch.tensor(each) for name, each in found.items()}
+        def tensors(prefix: str) -> dict[str, torch.Tensor]:
+            return {name: torch.tensor(array) for name, array in section(state, prefix).items()}
 
         design, process = replace(self, device="cpu").process(training, seed)
-        kernel, levels = process.kernel.with_buffers(section("buffer/")), Levels(state["level"], state["unit"])
+        kernel, levels = process.kernel.with_buffers(tensors("buffer/")), Levels(state["level"], state["unit"])
         process = replace(process, parts=replace(process.parts, kernel=kernel, levels=levels))
-        fitted = FittedGP(self, training, seed, design, Posterior(process, section("value/")))
-        if "given/x" in state:
-            return fitted.condition(Observations(**{name: each.numpy() for name, each in section("given/").items()}))
-        return fitted
+        fitted = FittedGP(self, training, seed, design, Posterior(process, tensors("value/")))
+        return fitted.condition(Observations(**given)) if (given := section(state, "given/")) else fitted
 
 
 def _checked(posterior: Posterior) -> Posterior:
@@ -123,7 +120,7 @@ class FittedGP(Fitted):
         """A covariate that is unknown adds the spread that its possible values cause."""
         distribution = self.posterior.distribution(self.design.encode(rows))
         if len(at := np.flatnonzero(self.design.unknown(rows).any(1))):
-            ways = [self.posterior.distribution(self.design.encode(each)) for each in self.design.completions(rows[at])]
+            ways = [self.posterior.distribution(self.design.encode(way)) for way in self.design.completions(rows[at])]
             means = np.stack([way.means for way in ways])
             distribution.means[:, at] = means.mean(0)
             for name in ("variances", "latent_variances"):
@@ -150,8 +147,8 @@ class FittedGP(Fitted):
             "level": process.levels.level,
             "unit": process.levels.unit,
             **{f"value/{name}": value.cpu().numpy() for name, value in self.posterior.values.items()},
-            **{f"buffer/{name}": each.cpu().numpy() for name, each in process.kernel.named_buffers().items()},
-            **{f"given/{name}": each for name, each in (vars(self.given) if self.given else {}).items()},
+            **{f"buffer/{name}": buffer.cpu().numpy() for name, buffer in process.kernel.named_buffers().items()},
+            **{f"given/{name}": array for name, array in (vars(self.given) if self.given else {}).items()},
         }
 
     def log_evidence(self) -> Array:
@@ -171,7 +168,7 @@ class FittedGP(Fitted):
         encoded, found = self.design.encode(rows), dict[str, tuple[int, Distribution]]()
         for name, term in kernel.parts.items():
             means, variances = self.posterior.moments(encoded, name)
-            column = next((find(each, self.design.described) for each in columns_named(term)), 0)
+            column = next((find(named, self.design.described) for named in columns_named(term)), 0)
             found[_label(name, term)] = column, Mixture(means, variances, variances)
         return found
 
@@ -181,17 +178,17 @@ class FittedGP(Fitted):
     @property
     def hyperparameters(self) -> dict[str, float]:
         """Posterior medians."""
-        return {name: float(np.median(each)) for name, each in self.posterior.samples().items()}
+        return {name: float(np.median(sampled)) for name, sampled in self.posterior.samples().items()}
 
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Of the samples or, for a single setting, from the likelihood's curvature."""
         if len(self.posterior) == 1:
             return laplace_intervals(self.posterior)
-        return {name: tuple(np.quantile(each, [TAIL, 1 - TAIL])) for name, each in self.samples().items()}
+        return {name: tuple(np.quantile(sampled, [TAIL, 1 - TAIL])) for name, sampled in self.samples().items()}
 
 
 def _label(name: str, term: Kernel) -> str:
     if not name.startswith(GROUP):
         return name
-    joined = (" + " if isinstance(term, Sum) else " * ").join(_label(*each) for each in term.parts.items())
+    joined = (" + " if isinstance(term, Sum) else " * ").join(_label(*part) for part in term.parts.items())
     return f"({joined})" if isinstance(term, Sum) else joined

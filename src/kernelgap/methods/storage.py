@@ -18,7 +18,7 @@ from kernelgap.data.table import listed
 from kernelgap.data.training import extremes
 from kernelgap.data.writing import replacing
 from kernelgap.errors import KernelgapError
-from kernelgap.methods.base import Fitted
+from kernelgap.methods.base import Fitted, section
 from kernelgap.methods.building import METHOD_KEYS, Config, check_trusted, describe_method, method_of
 from kernelgap.observations import Array, Observations
 
@@ -37,9 +37,9 @@ def dump(fitted: Fitted, config: Config | None = None) -> bytes:
     }
     arrays = {
         "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
-        **{f"train/{name}": each for name, each in vars(fitted.training.rows).items()},
-        **{f"reach/{name}": each for name, each in vars(fitted.training.reach).items()},
-        **{f"state/{name}": each for name, each in fitted.state().items()},
+        **{f"train/{name}": array for name, array in vars(fitted.training.rows).items()},
+        **{f"reach/{name}": array for name, array in vars(fitted.training.reach).items()},
+        **{f"state/{name}": array for name, array in fitted.state().items()},
     }
     np.savez(stream := io.BytesIO(), allow_pickle=False, **arrays)
     return stream.getvalue()
@@ -50,7 +50,7 @@ def save(fitted: Fitted, path: Path) -> None:
     if not path.parent.is_dir():
         raise KernelgapError(f"There is no folder {path.parent}")
     content, rows = dump(fitted), fitted.training.rows[:: 1 + len(fitted.training.rows) // 5]
-    expected, found = (each.results(rows) for each in (fitted, _read(io.BytesIO(content), path.name, trust=True)))
+    expected, found = (model.results(rows) for model in (fitted, _read(io.BytesIO(content), path.name, trust=True)))
     if not np.allclose(found, expected, rtol=1e-6, atol=1e-4 * expected["std"].max(), equal_nan=True):
         raise KernelgapError("This model cannot be saved: built again from its arguments, it predicts something else")
     with replacing(path) as draft:
@@ -92,12 +92,9 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
     if not trust:
         check_trusted({key: config[key] for key in METHOD_KEYS if key in config})
 
-    def section(prefix: str) -> dict[str, Array]:
-        return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
-
     columns = TypeAdapter(Columns).validate_python(description["columns"])
-    training = Training(Observations(**section("train/")), columns, Observations(**section("reach/")))
-    fitted = method_of(config).restore(training, config["seed"], section("state/"))
+    training = Training(Observations(**section(arrays, "train/")), columns, Observations(**section(arrays, "reach/")))
+    fitted = method_of(config).restore(training, config["seed"], section(arrays, "state/"))
     fitted.config, fitted.notes = config, tuple(description["notes"])
     return fitted
 
@@ -111,8 +108,8 @@ def _from_format_1(description: Config, arrays: dict[str, Array]) -> tuple[Confi
     train = Observations.of(*(arrays[f"train/{name}"] for name in ("x", "y", "y_err", "task")))
     reach = extremes(train + Observations.of(arrays["reach"]))
     moved = {
-        **{f"train/{name}": each for name, each in vars(train).items()},
-        **{f"reach/{name}": each for name, each in vars(reach).items()},
+        **{f"train/{name}": array for name, array in vars(train).items()},
+        **{f"reach/{name}": array for name, array in vars(reach).items()},
         **{f"state/{name}": array for name, array in arrays.items() if name.startswith(("value/", "buffer/"))},
         "state/level": arrays["level"],
         "state/unit": arrays["scale"],

@@ -82,8 +82,7 @@ class OnNetwork(Kernel):
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         def gram(values: Values) -> Tensor:
             outputs = self.network(x1, values["weights"])
-            return self.parts["base"].between(outputs, outputs if x2 is x1 else self.network(x2, values["weights"]))(
-                values
-            )
+            others = outputs if x2 is x1 else self.network(x2, values["weights"])
+            return self.parts["base"].between(outputs, others)(values)
 
         return gram

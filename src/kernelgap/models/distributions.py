@@ -122,11 +122,15 @@ class Mixture(Distribution):
 
     def quantile(self, probability: float | Array) -> Array:
         """The mixture's lies between its components'. Secant steps on the normal scale, kept inside that bracket."""
-        each = self.quantiles(probability)
-        if len(each) == 1:
-            return each[0]
-        low, high, wanted = each.min(0), each.max(0), np.broadcast_to(special.ndtri(probability), each.shape[1:])
-        found, slope = each.mean(0), 1 / np.maximum(self._bulk()[1], 1e-300)
+        components = self.quantiles(probability)
+        if len(components) == 1:
+            return components[0]
+        low, high, wanted = (
+            components.min(0),
+            components.max(0),
+            np.broadcast_to(special.ndtri(probability), components.shape[1:]),
+        )
+        found, slope = components.mean(0), 1 / np.maximum(self._bulk()[1], 1e-300)
         rows, last = np.flatnonzero(high - low > 1e-12 * np.abs(found)), np.full((2, len(found)), np.nan)
         for _ in range(100):
             miss = special.ndtri(self.cdfs(found[rows], rows).mean(0).clip(1e-300, 1 - 1e-16)) - wanted[rows]
@@ -171,7 +175,7 @@ def normal(mean: ArrayLike, std: ArrayLike, std_latent: ArrayLike = np.nan) -> M
     >>> normal([0.0, 10.0], 2.0).quantile(0.975).round(2).tolist()
     [3.92, 13.92]
     """
-    means, *spreads = (each.astype(float)[None] for each in np.broadcast_arrays(mean, std, std_latent))
+    means, *spreads = (array.astype(float)[None] for array in np.broadcast_arrays(mean, std, std_latent))
     return Mixture(means, spreads[0] ** 2, spreads[1] ** 2)
 
 

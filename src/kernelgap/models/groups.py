@@ -101,7 +101,7 @@ class Group:
 
         def moments(rows: Observations) -> Moments:
             if len(self.tasks) == 1:
-                return Moments(*(each[:, 0] for each in conditional(self.parts.tensor(rows.x))))
+                return Moments(*(moment[:, 0] for moment in conditional(self.parts.tensor(rows.x))))
             x, where = np.unique(rows.x, axis=0, return_inverse=True)
             mean, variance = conditional(self.parts.tensor(x))
             member = np.searchsorted(self.tasks, rows.task)

@@ -33,9 +33,8 @@ class Levels:
 
     def standardised(self, rows: Observations) -> Array:
         centred = rows.y - self.level[rows.task]
-        squares = np.bincount(rows.task, centred**2, len(self.level)) / np.bincount(
-            rows.task, minlength=len(self.level)
-        )
+        counts = np.bincount(rows.task, minlength=len(self.level))
+        squares = np.bincount(rows.task, centred**2, len(self.level)) / counts
         varies = np.sqrt(squares) > ROUNDING * np.abs(self.level)
         return centred * (varies / self.unit)[rows.task]
 
@@ -109,7 +108,7 @@ class Mean:
         """Those on the basis (B or 1, T, K), as far as the values have them."""
         if "mean" not in values:
             return None
-        level, unit = (values["mean"].new_tensor(each)[:, None] for each in (levels.level, levels.unit))
+        level, unit = (values["mean"].new_tensor(array)[:, None] for array in (levels.level, levels.unit))
         constant = (values["mean"] - level) / unit
         if not (slopes := [values[name] for name in self.labels if name != "mean" and name in values]):
             return constant

@@ -108,7 +108,9 @@ class Posterior:
                 asked = rows[at]
                 basis = process.parts.mean.basis(asked) if term is None else 0.0
                 for batch in process.batches(len(self)):
-                    projected, variance = (each.cpu().numpy() for each in self._conditional(index, batch, term)(asked))
+                    projected, variance = (
+                        moment.cpu().numpy() for moment in self._conditional(index, batch, term)(asked)
+                    )
                     trend = ((basis - projected[..., :-1]) * beta[batch][:, asked.task]).sum(-1)
                     means[batch, at], variances[batch, at] = projected[..., -1] + trend, variance
         level, unit = process.levels.level[rows.task], process.levels.unit[rows.task]
@@ -118,7 +120,7 @@ class Posterior:
 
     def distribution(self, rows: Observations) -> Mixture:
         parts, (means, latent) = self.process.parts, self.moments(rows)
-        df, inflation = (None if each is None else each.cpu().numpy()[:, rows.task] for each in self._tails)
+        df, inflation = (None if tensor is None else tensor.cpu().numpy()[:, rows.task] for tensor in self._tails)
         noise = parts.noise.variance(self.values, parts.tensor(parts.known_variance(rows)))[:, 0].cpu().numpy()
         return Mixture(means, latent + inflation * parts.levels.unit[rows.task] ** 2 * noise, latent, df)
 

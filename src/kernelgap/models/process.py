@@ -55,10 +55,10 @@ class Process:
         def standardised(levels: Levels) -> Process:
             scales = Scales.of(replace(train, y=levels.standardised(train)), reach, inputs)
             own = kernel.for_data(scales)
-            own = own.with_buffers({name: each.to(device) for name, each in own.named_buffers().items()})
+            own = own.with_buffers({name: buffer.to(device) for name, buffer in own.named_buffers().items()})
             declared = own.hyperparameters | model.declare(scales, float(train.y.mean()))
             mean = Mean.of(scales, model.mean == "linear", covariates)
-            own_kernels = any(each.role == "latent" for each in declared.values())
+            own_kernels = any(hyperparameter.role == "latent" for hyperparameter in declared.values())
             parts = Parts(own, mean, model.noise_model, levels, model.solver, device, own_kernels)
             return Process(parts, model.tails, train, scales, declared)
 
@@ -69,7 +69,7 @@ class Process:
             for name, hyperparameter in process.hyperparameters.items()
             if hyperparameter.amplitude or name == "noise_std"
         ]
-        if any(each.by_user for each in in_units) and (levels.unit != 1).any():
+        if any(found.by_user for found in in_units) and (levels.unit != 1).any():
             return standardised(Levels.of(train, own_units=False))
         return process
 

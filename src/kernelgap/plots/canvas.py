@@ -24,6 +24,7 @@ R = TypeVar("R")
 PALETTE = ["#0173b2", "#de8f05", "#029e73", "#7b3f9e", "#d55e00", "#ca9161", "#cc78bc", "#949494", "#56b4e9", "#b5ad1e"]
 BLUE, ORANGE, GREEN, PURPLE, RED = PALETTE[:5]
 INK, SHADE = "#222222", "#eeeeee"
+TICKS_BY_DECADES = {2.2: (1,), 1.4: (1, 3), 0.8: (1, 2, 5), -np.inf: (1, 1.5, 2, 3, 5, 7)}
 STYLE = {
     "figure.dpi": 110,
     "font.size": 10,
@@ -122,16 +123,8 @@ def log_scale(axes: Axes, which: str) -> None:
 class _Decades(LogLocator):
     def tick_values(self, vmin: float, vmax: float) -> np.ndarray:  # type: ignore[override]
         decades = np.log10(vmax / vmin)
-        self.set_params(
-            subs=(1,)
-            if decades > 2.2
-            else (1, 3)
-            if decades > 1.4
-            else (1, 2, 5)
-            if decades > 0.8
-            else (1, 1.5, 2, 3, 5, 7),
-            numticks=8,
-        )
+        ticks = next(ticks for least, ticks in TICKS_BY_DECADES.items() if decades > least)
+        self.set_params(subs=ticks, numticks=8)
         return np.asarray(super().tick_values(vmin, vmax))
 
 
@@ -139,7 +132,7 @@ def encode(canvas: FigureCanvasAgg) -> bytes:
     """With a palette, which flat colours allow: half the time and a third of the size."""
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
     # The palette holds averages, which would leave the paper faintly grey.
-    image.putpalette([255 if each > 251 else each for each in image.getpalette() or ()])
+    image.putpalette([255 if shade > 251 else shade for shade in image.getpalette() or ()])
     image.save(stream := io.BytesIO(), "png", compress_level=1)
     return stream.getvalue()
 

@@ -59,13 +59,13 @@ def plot_ranking(ranking: Ranking) -> Figure:
     runs = ranking.runs[ranking.runs["finished"] & ranking.runs["method"].isin(table.index)]
     names = [f"metrics.{name}" for name in dict.fromkeys([*METRICS, ranking.metric]) if table[name].notna().any()]
     units = runs.groupby(["method", "unit"])[names].mean().reset_index()
-    figure, each = panels(len(names) + 1, 6, 2.9, 1.1 + 0.35 * len(table))
-    for axes, name in zip(each, names, strict=False):
+    figure, all_axes = panels(len(names) + 1, 6, 2.9, 1.1 + 0.35 * len(table))
+    for axes, name in zip(all_axes, names, strict=False):
         _draw_spread(axes, units[name], units["method"], table.index)
-    _draw_differences(each[-1], table, ranking.metric)
-    for axes in each:
+    _draw_differences(all_axes[-1], table, ranking.metric)
+    for axes in all_axes:
         axes.set_ylim(len(table) - 0.5, -0.6)
-    for axes in each[1:]:
+    for axes in all_axes[1:]:
         axes.set_yticks([])
     figure.suptitle(
         ranking.data + (f" (the best {len(table)} of {len(finished)})" if len(finished) > len(table) else "")

@@ -25,8 +25,8 @@ def plot_components(fitted: Fitted, data: Dataset, title: str = "") -> Figure | 
         rows = rows[np.random.default_rng(0).choice(len(rows), MAX_ROWS, replace=False)]
     if not (components := list(fitted.components(rows).items())[:MAX_TERMS]):
         return None
-    figure, each = panels(len(components), 1 if len(components) <= 4 else 2, 8 if len(components) <= 4 else 5, 1.9)
-    for axes, (name, (dim, distribution)) in zip(each, components, strict=True):
+    figure, all_axes = panels(len(components), 1 if len(components) <= 4 else 2, 8 if len(components) <= 4 else 5, 1.9)
+    for axes, (name, (dim, distribution)) in zip(all_axes, components, strict=True):
         column, values = data.columns.described[dim], np.hstack([rows.x, rows.z])[:, dim]
         order = np.argsort(values, kind="stable")[: np.isfinite(values).sum()]
         x = as_dates(values[order]) if column.date else values[order]

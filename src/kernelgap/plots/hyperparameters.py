@@ -33,7 +33,7 @@ def plot_lengthscale_curve(curve: pd.DataFrame, title: str = "", axes: Axes | No
     4
     """
     axes = axes or single()
-    name = next(each for each in curve if each.startswith("lengthscale"))
+    name = next(column for column in curve if column.startswith("lengthscale"))
     lengthscale = curve[name].to_numpy()
     log_scale(axes, "x")
     for template, colour in CURVES.items():
@@ -55,13 +55,13 @@ def plot_hyperparameters(fitted: Fitted, title: str = "") -> Figure | None:
     >>> len(plot_hyperparameters(kg.fit(data, RBF(), inference=Bayes(samples=20))).axes)
     4
     """
-    samples = [(name, each) for name, each in fitted.samples().items() if np.ptp(each) > 0][:MAX_HISTOGRAMS]
+    samples = [(name, values) for name, values in fitted.samples().items() if np.ptp(values) > 0][:MAX_HISTOGRAMS]
     if not samples:
         return None
-    figure, each = panels(len(samples), 4, 2.4, 2, tidy=False)  # margins would double a small run's time
+    figure, all_axes = panels(len(samples), 4, 2.4, 2, tidy=False)  # margins would double a small run's time
     width, height = figure.get_size_inches()
     figure.subplots_adjust(0.3 / width, 0.55 / height, 1 - 0.3 / width, 1 - 0.5 / height, 0.2, 0.5)
-    for axes, (name, values) in zip(each, samples, strict=True):
+    for axes, (name, values) in zip(all_axes, samples, strict=True):
         wide = values.min() > 0 and values.max() > 5 * values.min()
         if wide:
             log_scale(axes, "x")

@@ -152,12 +152,12 @@ def plot_posterior(
     """
     if not one_panel(data):
         tasks = sample_of_tasks(data)
-        figure, each = panels(len(tasks), 2, 5, 2.4)
-        for task, panel in zip(tasks, each, strict=True):
+        figure, all_axes = panels(len(tasks), 2, 5, 2.4)
+        for task, panel in zip(tasks, all_axes, strict=True):
             draw_series(panel, fitted, data, task, table=table)
             panel.set_title(data.columns.tasks[task])
-        legible(figure.legend(*each[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
-        return titled(each[0], title)
+        legible(figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
+        return titled(all_axes[0], title)
     axes = axes or single()
     if _has_curves(data):
         draw_series(axes, fitted, data, table=table)

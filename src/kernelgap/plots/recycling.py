@@ -26,22 +26,22 @@ class Recycled:
         axes.set_autoscale_on(True)
         draw(axes)
         data = sorted(
-            [*axes.lines, *axes.collections, *axes.patches, *axes.spines.values()], key=lambda each: each.zorder
+            [*axes.lines, *axes.collections, *axes.patches, *axes.spines.values()], key=lambda artist: artist.zorder
         )
         fixed_y = not axes.get_autoscaley_on()
-        changing = [*data, *canvas.figure.texts, *[axes.yaxis] * (not fixed_y)]
+        changing = [*data, *canvas.figure.texts, *([] if fixed_y else [axes.yaxis])]
         state = (axes.get_xlim(), axes.get_xlabel(), fixed_y and (axes.get_ylim(), axes.get_ylabel()))
         if state != self.background[0]:
-            shown = [each for each in changing if each.get_visible()]
-            for each in shown:
-                each.set_visible(False)
+            shown = [artist for artist in changing if artist.get_visible()]
+            for artist in shown:
+                artist.set_visible(False)
             canvas.draw()
-            for each in shown:
-                each.set_visible(True)
+            for artist in shown:
+                artist.set_visible(True)
             self.background = state, canvas.copy_from_bbox(canvas.figure.bbox)
         canvas.restore_region(self.background[1])
-        for each in changing:
-            canvas.figure.draw_artist(each)
+        for artist in changing:
+            canvas.figure.draw_artist(artist)
         return encode(canvas)
 
 

@@ -48,8 +48,8 @@ def plot_spectrum(fitted: Fitted, data: Dataset, title: str = "") -> Figure | No
     shown = [(task, dim) for task in sample_of_tasks(data) for dim in range(len(columns.x))][:MAX_ROWS]
     if posterior_spectra(fitted) is None:
         return None
-    figure, each = panels(2 * len(shown), 2, 5, 3 if len(shown) == 1 else 2.2)
-    for (task, dim), left, right in zip(shown, each[::2], each[1::2], strict=True):
+    figure, all_axes = panels(2 * len(shown), 2, 5, 3 if len(shown) == 1 else 2.2)
+    for (task, dim), left, right in zip(shown, all_axes[::2], all_axes[1::2], strict=True):
         spectra = posterior_spectra(fitted, task, dim)
         assert spectra is not None
         _band(left, spectra.frequency, spectra.density)
@@ -68,7 +68,7 @@ def plot_spectrum(fitted: Fitted, data: Dataset, title: str = "") -> Figure | No
         _density_axes(left, np.median(spectra.density, 0), unit)
         right.set(xlabel=f"lag ({'days' if columns.dates[dim] else columns.x[dim]})", ylabel="covariance")
         left.set_title(columns.tasks[task], loc="left")
-    figure.legend(*each[1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*all_axes[1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.suptitle(title, fontsize=11)
     return figure
 

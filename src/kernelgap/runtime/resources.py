@@ -25,7 +25,7 @@ def _control_groups(controller: str) -> list[Path]:
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):  # version 2 has one tree for all
             group = Path(name.lstrip("/"))
-            folders += [CGROUPS / controllers / each for each in (group, *group.parents)]
+            folders += [CGROUPS / controllers / above for above in (group, *group.parents)]
     return folders
 
 

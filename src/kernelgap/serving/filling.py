@@ -65,11 +65,8 @@ def filled(fitted: Fitted, query: Query, request: Request = Request(), every: st
     columns, table = fitted.columns, query.table
     target, known_codes = table.place(columns.y), columns.codes.get(columns.y, ())
     y, codes = table.without_codes(target, table.numbers(target), known_codes, fitted.training.rows.y, target=True)
-    rows, record, notes = (
-        replace(query.rows, y=y),
-        table.sheet.frame,
-        (*query.notes, *table.notes_on_codes(target, codes)),
-    )
+    rows, record = replace(query.rows, y=y), table.sheet.frame
+    notes = (*query.notes, *table.notes_on_codes(target, codes))
     if every is None:
         notes += _note_on_absent(rows, columns)
     elif columns.is_series:
@@ -90,5 +87,5 @@ def filled(fitted: Fitted, query: Query, request: Request = Request(), every: st
         predictions.insert(0, "filled", wanted[block])
         return beside(cells.iloc[:, shown], predictions)
 
-    blocks = (block_of(*each) for each in results(fitted, rows, wanted, request))
+    blocks = (block_of(*pair) for pair in results(fitted, rows, wanted, request))
     return Answer(blocks, len(rows), notes + notes_on(columns, rows, wanted))

@@ -87,8 +87,8 @@ def predicted(fitted: Fitted, query: Query, request: Request = Request()) -> Ans
     60
     """
     rows = query.rows
-    each = results(fitted, rows, rows.complete, request)
-    blocks = (beside(query.columns.inputs(rows[block]), table) for block, table in each)
+    tables = results(fitted, rows, rows.complete, request)
+    blocks = (beside(query.columns.inputs(rows[block]), table) for block, table in tables)
     return Answer(blocks, len(rows), query.notes + notes_on(query.columns, rows, rows.complete))
 
 

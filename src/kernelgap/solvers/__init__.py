@@ -26,7 +26,7 @@ def choose(series: Series, name: SolverName = "auto") -> type[Solver]:
         raise KernelgapError(
             f"model.solver={name} does not suit this kernel, data and device. Choose from: auto, {', '.join(offered)}"
         )
-    solver = min(offered.values(), key=lambda each: each.seconds(series)) if name == "auto" else offered[name]
+    solver = min(offered.values(), key=lambda kind: kind.seconds(series)) if name == "auto" else offered[name]
     if (rows := len(series.x)) > (limit := solver.limit(series)):
         raise DataError(f"A series of {rows:,} rows is past the limit of {limit:,} for this kernel's solver. {ADVICE}")
     if (needed := solver.memory(series)) > 10**7 and needed > (free := free_memory(series.device)):

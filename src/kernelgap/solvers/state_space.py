@@ -78,7 +78,9 @@ class Filter:
 
     def __init__(self, line: Line, form: Form, values: Values, noise: Tensor, targets: Tensor) -> None:
         self.line, self.form, self.stretches = line, form, line.stretches(form)
-        self.batch = np.broadcast_shapes(*(each.shape[:-1] for each in (noise, *values.values())), targets.shape[:-2])
+        self.batch = np.broadcast_shapes(
+            *(tensor.shape[:-1] for tensor in (noise, *values.values())), targets.shape[:-2]
+        )
         self.v, self.noise = _flat(form.v, self.batch, 1), _flat(noise, self.batch, 1)
         self.y = _flat(targets, self.batch, 2)
         u, columns = form.u, np.zeros(targets.shape[-1])

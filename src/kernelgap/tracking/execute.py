@@ -28,7 +28,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, KernelgapError):
         return redact_text(str(error))
     frames = traceback.extract_tb(error.__traceback__)
-    frame = next((each for each in reversed(frames) if "site-packages" not in each.filename), frames[-1])
+    frame = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
     message = str(error).strip().partition("\n")[0]
     return redact_text(f"{type(error).__name__}: {message} ({frame.filename}, line {frame.lineno})")
 
@@ -95,7 +95,7 @@ class _Recorder:
         if self.run is None:
             tags = self.tags | {"mlflow.loggedImages": "True"}
             self.run = self.store.client.create_run(self.experiment_id, tags=tags, run_name=self.job.name).info
-            self.store.client.log_batch(self.run.run_id, params=[Param(*each) for each in self.job.params.items()])
+            self.store.client.log_batch(self.run.run_id, params=[Param(*param) for param in self.job.params.items()])
             self.store.upload(self.run, self._config_file())  # an artifact store that refuses does so before the fit
         return self.run
 
@@ -117,7 +117,7 @@ class _Recorder:
         self.store.client.log_batch(
             run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items()],
-            tags=[RunTag(*each) for each in tags.items()],
+            tags=[RunTag(*tag) for tag in tags.items()],
         )
         self.store.client.set_terminated(run_id)
         parts: dict[str, Row] = {"params": self.job.params, "metrics": metrics, "tags": self.tags | tags}

@@ -52,13 +52,17 @@ def export(store: Store, run_id: str, name: str, trust: bool) -> str:
     with store.artifact(run_id, storage.FILE) as file, tempfile.TemporaryDirectory() as folder:
         config = storage.load(file, trust).config or {}
         own = _own_code([config.get(key) for key in METHOD_KEYS], Path(folder, "code"))
-        needed = [each.name for each in map(Requirement, requires("kernelgap") or []) if each.marker is None]
+        needed = [
+            requirement.name
+            for requirement in map(Requirement, requires("kernelgap") or [])
+            if requirement.marker is None
+        ]
         mlflow.pyfunc.save_model(
             str(Path(folder, "pyfunc")),
             loader_module=__name__,
             data_path=str(file),
-            code_paths=[str(each) for each in (provenance.PACKAGE, *own)],
-            pip_requirements=[f"{each}=={version(each).partition('+')[0]}" for each in needed],
+            code_paths=[str(path) for path in (provenance.PACKAGE, *own)],
+            pip_requirements=[f"{requirement}=={version(requirement).partition('+')[0]}" for requirement in needed],
         )
         store.client.log_artifacts(run_id, str(Path(folder, "pyfunc")), "pyfunc")
     try:

@@ -45,22 +45,20 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
             figures["eigenspectrum.png"] = plots.png(plots.plot_eigenspectra({title: eigenvalues}))
     if data.unused:
         metrics["rows_unused"] = data.unused
-    files = {name: as_csv(each).encode() for name, each in tables.items()} | {
-        storage.FILE: storage.dump(fitted, config)
-    }
+    files = {name: as_csv(frame).encode() for name, frame in tables.items()}
+    files[storage.FILE] = storage.dump(fitted, config)
     return Result(metrics, figures | files, data.notes + fitted.notes, fitted.tags)
 
 
 def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: dict[str, Array]) -> dict[str, pd.DataFrame]:
     columns = data.columns
     errors = {columns.y_err: data.rows.y_err} if columns.y_err else {}  # without them, `std` could not be had again
+    tasks = pd.DataFrame({columns.task: columns.tasks})
     tables = {
         "predictions.csv": beside(columns.inputs(data.rows).assign(**errors), table),
         "hyperparameters.csv": fitted.summary().reset_index(),
         "lengthscale.csv": getattr(fitted, "curve", None),
-        "tasks.csv": beside(pd.DataFrame({columns.task: columns.tasks}), pd.DataFrame(by_task))
-        if columns.task
-        else None,
+        "tasks.csv": beside(tasks, pd.DataFrame(by_task)) if columns.task else None,
         "spectrum.csv": spectrum_table(fitted),
     }
-    return {name: each for name, each in tables.items() if each is not None}
+    return {name: frame for name, frame in tables.items() if frame is not None}

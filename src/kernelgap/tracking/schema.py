@@ -22,7 +22,7 @@ from kernelgap.tracking.secrets import redact_text
 def revisions() -> list[str]:
     """Those that the installed MLflow knows, the latest first."""
     scripts = ScriptDirectory(str(Path(mlflow.__file__).parent / "store" / "db_migrations"))
-    return [each.revision for each in scripts.walk_revisions()]
+    return [script.revision for script in scripts.walk_revisions()]
 
 
 def _is_behind(uri: str) -> bool:

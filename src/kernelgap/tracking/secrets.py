@@ -22,7 +22,7 @@ MIN_SECRET_LENGTH = 6  # a shorter value would match innocent text, so it is hid
 def _in_environment() -> dict[str, str]:
     """The secret variables, the longest value first."""
     found = [(name, value) for name, value in os.environ.items() if value and SECRET_VARIABLE.match(name)]
-    return dict(sorted(found, key=lambda each: -len(each[1])))
+    return dict(sorted(found, key=lambda pair: -len(pair[1])))
 
 
 def redact_text(text: str) -> str:
@@ -55,9 +55,9 @@ def redact(value: Any, key: str = "") -> Any:
     """A copy of a configuration without URLs' passwords, secret keys' values, or secret variables' values."""
     if isinstance(value, Mapping):
         short = _in_environment().values() if key == "tags" else ()
-        return {name: HIDDEN if each in short else redact(each, str(name)) for name, each in value.items()}
+        return {name: HIDDEN if item in short else redact(item, str(name)) for name, item in value.items()}
     if _is_secret(key, value):
         return HIDDEN
     if isinstance(value, list):
-        return [redact(each) for each in value]
+        return [redact(item) for item in value]
     return redact_text(value) if isinstance(value, str) and key != "_target_" else value

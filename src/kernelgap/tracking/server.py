@@ -83,8 +83,7 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
     ]
     if store.file:
         command += ["--no-serve-artifacts", "--default-artifact-root", local.artifact_root(store.file).as_uri()]
-    # The URI goes in the environment, where `ps` does not show its password. The rest cuts the start from 26
-    # s to 5 s.
+    # The URI goes in the environment, where `ps` does not show its password. The rest makes the start much quicker.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": store.uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

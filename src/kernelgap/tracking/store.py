@@ -137,7 +137,9 @@ class Store:
             raise
 
     def experiments(self) -> dict[str, str]:
-        return {each.name: each.experiment_id for each in self.client.search_experiments(ViewType.ACTIVE_ONLY, 10_000)}
+        return {
+            found.name: found.experiment_id for found in self.client.search_experiments(ViewType.ACTIVE_ONLY, 10_000)
+        }
 
     def find_experiment(self, name: str | None, sweep: str | None = None) -> tuple[str, str]:
         """The name and ID of this experiment, or of the one that was last run, or last run by this sweep."""
@@ -148,7 +150,7 @@ class Store:
             if not (latest := self.client.search_runs(list(known.values()), ours, max_results=1)):
                 which = "kernelgap runs" if sweep is None else f"runs of sweep {sweep}"
                 raise KernelgapError(f"There are no {which} in {redact_text(self.uri)}")
-            name = next(each for each in known if known[each] == latest[0].info.experiment_id)
+            name = next(known_name for known_name in known if known[known_name] == latest[0].info.experiment_id)
         if name not in known:
             raise KernelgapError(f"There is no experiment {name!r}. {choices(name, known)}")
         return name, known[name]
@@ -176,7 +178,7 @@ class Store:
     @contextmanager
     def artifact(self, run_id: str, name: str) -> Iterator[Path]:
         run = self.run(run_id)
-        if not any(each.path == name for each in self.client.list_artifacts(run_id)):
+        if not any(file.path == name for file in self.client.list_artifacts(run_id)):
             raise KernelgapError(f"Run {run_id} has no {name}; its status is {run['status']}")
         with tempfile.TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, name, folder))

@@ -40,7 +40,9 @@ def _gpytorch(kernel: gpytorch.kernels.Kernel) -> Config:
             node[name] = describe(value)
     # A parameter that does not train is no hyperparameter, and is held at its value.
     frozen = [
-        name.removeprefix("raw_") for name, each in kernel.named_parameters(recurse=False) if not each.requires_grad
+        name.removeprefix("raw_")
+        for name, parameter in kernel.named_parameters(recurse=False)
+        if not parameter.requires_grad
     ]
     return node | {name: getattr(kernel, name).flatten().tolist() for name in frozen}
 
@@ -55,7 +57,9 @@ def describe(value: Any) -> Any:
     if isinstance(value, Inferred):
         return vars(value)
     if dataclasses.is_dataclass(value):
-        return _target(value) | {each.name: describe(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        return _target(value) | {
+            field.name: describe(getattr(value, field.name)) for field in dataclasses.fields(value)
+        }
     if hasattr(value, "get_params"):
         return _target(value) | describe(value.get_params(deep=False))
     if isinstance(value, Method):
@@ -63,7 +67,7 @@ def describe(value: Any) -> Any:
             name: describe(getattr(value, name)) for name in keywords_of(type(value))[0] if hasattr(value, name)
         }
     if isinstance(value, dict):
-        return {key: describe(each) for key, each in value.items()}
+        return {key: describe(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(describe, value))
     if isinstance(value, np.ndarray | np.generic | torch.Tensor):

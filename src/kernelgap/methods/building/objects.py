@@ -49,8 +49,8 @@ def _plain_gpytorch(node: Config, key: str, settings: dict[str, Setting], prefix
     for name in node.keys() - given.keys() - {TARGET, POSITIONAL}:
         settings[prefix + name] = checked(Setting, node[name], f"{key}.{name}")
     terms = [
-        _plain_gpytorch(each, f"{key}.{POSITIONAL}.{n}", settings, f"{prefix}kernels.{n}.")
-        for n, each in enumerate(node.get(POSITIONAL, ()))
+        _plain_gpytorch(term, f"{key}.{POSITIONAL}.{n}", settings, f"{prefix}kernels.{n}.")
+        for n, term in enumerate(node.get(POSITIONAL, ()))
     ]
     arguments = checked_arguments(
         target,
@@ -71,17 +71,17 @@ def _is_estimator(target: Any) -> bool:
 def _estimator(node: Any, key: str) -> Any:
     """A scikit-learn estimator and those inside it, which check their own arguments when they are fitted."""
     if isinstance(node, list):
-        return [_estimator(each, f"{key}.{number}") for number, each in enumerate(node)]
+        return [_estimator(item, f"{key}.{number}") for number, item in enumerate(node)]
     if not isinstance(node, dict) or TARGET not in node:
         return node
     target = resolve(node, key)
     known = inspect.signature(target).parameters
     for name in node.keys() - {TARGET, *known}:
-        if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
             raise KernelgapError(f"{key}.{name} is not a known key. {choices(name, known)}")
-    arguments = {name: _estimator(each, f"{key}.{name}") for name, each in node.items() if name != TARGET}
+    arguments = {name: _estimator(value, f"{key}.{name}") for name, value in node.items() if name != TARGET}
     # YAML has no tuples, which some arguments must be.
-    tuples = {name for name, each in known.items() if isinstance(each.default, tuple)} & arguments.keys()
+    tuples = {name for name, parameter in known.items() if isinstance(parameter.default, tuple)} & arguments.keys()
     return target(**arguments | {name: tuple(arguments[name]) for name in tuples if isinstance(arguments[name], list)})
 
 
@@ -94,7 +94,7 @@ def instantiate(node: Config, key: str, expected: type = object) -> Any:
     elif _is_estimator(target):
         built = _estimator(node, key)
     else:
-        terms = [instantiate(each, f"{key}.{POSITIONAL}.{n}") for n, each in enumerate(node.get(POSITIONAL, ()))]
+        terms = [instantiate(term, f"{key}.{POSITIONAL}.{n}") for n, term in enumerate(node.get(POSITIONAL, ()))]
         built = call(target, key, *terms, **checked_arguments(target, node, key, instantiate))
     if not isinstance(built, expected):
         raise KernelgapError(f"{key}.{TARGET} must give a {expected.__name__}, not a {type(built).__name__}")
@@ -128,7 +128,7 @@ def method_of(config: Config) -> Method:
         raise KernelgapError(f"device={config['device']} has no effect on this method, which runs on the CPU")
     if not _is_estimator(resolve(node, "method")):
         return instantiate(node, "method", Method)
-    regressor = _estimator({name: each for name, each in node.items() if name != "period"}, "method")
+    regressor = _estimator({name: value for name, value in node.items() if name != "period"}, "method")
     period = checked(float | list[float] | None, node.get("period"), "method.period")
     return call(Estimator, "method", regressor, period)
 
@@ -150,8 +150,7 @@ class Experiment:
         if type(seed := config["seed"]) is not int or seed < 0:
             raise KernelgapError(f"seed must be a whole number from 0 up, not {seed}")
         load, method = loader(config["dataset"]), method_of(config)
-        if (decay_rate := checked(bool, config["decay_rate"], "decay_rate")) and not isinstance(
-            method, GaussianProcess
-        ):
+        decay_rate = checked(bool, config["decay_rate"], "decay_rate")
+        if decay_rate and not isinstance(method, GaussianProcess):
             raise KernelgapError("decay_rate=true has no effect on a method without a kernel")
         return Experiment(load, method, seed, decay_rate)

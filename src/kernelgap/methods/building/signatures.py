@@ -38,7 +38,7 @@ def resolve(node: Any, key: str) -> Any:
 def keywords_of(target: Callable[..., Any]) -> tuple[dict[str, tuple[Any, bool]], Any]:
     """Each keyword's type and whether it is required; then the type of further keywords, if the target uses them."""
     functions = (
-        [vars(each)["__init__"] for each in target.__mro__[:-1] if "__init__" in vars(each)]
+        [vars(base)["__init__"] for base in target.__mro__[:-1] if "__init__" in vars(base)]
         if inspect.isclass(target)
         else [target]
     )
@@ -49,12 +49,15 @@ def keywords_of(target: Callable[..., Any]) -> tuple[dict[str, tuple[Any, bool]]
         except NameError:  # a type that was imported only for checking
             hints = {}
         listed = [parameter for name, parameter in inspect.signature(function).parameters.items() if name != "self"]
-        for each in listed:
-            if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+        for parameter in listed:
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 found.setdefault(
-                    each.name, (hints.get(each.name, Any), each.default is each.empty and function is functions[0])
+                    parameter.name,
+                    (hints.get(parameter.name, Any), parameter.default is parameter.empty and function is functions[0]),
                 )
-        rest = next((hints.get(each.name, Any) for each in listed if each.kind is each.VAR_KEYWORD), None)
+        rest = next(
+            (hints.get(parameter.name, Any) for parameter in listed if parameter.kind is parameter.VAR_KEYWORD), None
+        )
         # Other **kwargs go up to a base class, where GPyTorch would swallow a misspelt one.
         takes_kernels = gpytorch.kernels.Kernel in (rest, *get_args(rest))
         if rest is None or takes_kernels or function in (gpytorch.kernels.Kernel.__init__, Kernel.__init__):
@@ -78,7 +81,9 @@ def checked(kind: Any, value: Any, key: str) -> Any:
             )
         else:
             expected = " or ".join(
-                dict.fromkeys(each["msg"].removeprefix("Input should be ").split(", unable")[0] for each in problems)
+                dict.fromkeys(
+                    problem["msg"].removeprefix("Input should be ").split(", unable")[0] for problem in problems
+                )
             )
         raise KernelgapError(f"{key}={value} is not valid: expected {expected}") from None
 
@@ -105,20 +110,21 @@ def checked_arguments(
     parameters, rest = keywords_of(target)
     options = {name: kind for name, (kind, _) in parameters.items() if _is_options(kind)}
     fields = {
-        name: {each: given[each] for each in keywords_of(kind)[0] if each in given} for name, kind in options.items()
+        name: {field: given[field] for field in keywords_of(kind)[0] if field in given}
+        for name, kind in options.items()
     }
     arguments = {
         name: call(options[name], key, **checked_arguments(options[name], own, key, nested))
         for name, own in fields.items()
         if own
     }
-    for name in given.keys() - {TARGET, POSITIONAL} - {each for own in fields.values() for each in own}:
+    for name in given.keys() - {TARGET, POSITIONAL} - {field for own in fields.values() for field in own}:
         if name not in parameters and rest is None:
             valid = [
-                each
+                field
                 for one in parameters
-                for each in (keywords_of(options[one])[0] if one in options else [one])
-                if each not in supplied
+                for field in (keywords_of(options[one])[0] if one in options else [one])
+                if field not in supplied
             ]
             raise KernelgapError(f"{key}.{name} is not a known key. {choices(name, valid)}")
         value = (

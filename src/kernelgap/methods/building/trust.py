@@ -16,24 +16,27 @@ TRUSTED_PACKAGES = (
     "gpytorch.kernels",
     "gpytorch.constraints",
 )
-SCIKIT_LEARN = {
-    f"sklearn.{name}"
-    for names in (
-        (
-            "compose",
-            "cross_decomposition",
-            "decomposition",
-            "dummy",
-            "ensemble",
-            "feature_selection",
-            "gaussian_process",
-            "gaussian_process.kernels",
-        ),
-        ("impute", "isotonic", "kernel_approximation", "kernel_ridge", "linear_model", "neighbors", "neural_network"),
-        ("pipeline", "preprocessing", "svm", "tree"),
-    )
-    for name in names
-}
+SCIKIT_LEARN = (
+    "sklearn.compose",
+    "sklearn.cross_decomposition",
+    "sklearn.decomposition",
+    "sklearn.dummy",
+    "sklearn.ensemble",
+    "sklearn.feature_selection",
+    "sklearn.gaussian_process",
+    "sklearn.gaussian_process.kernels",
+    "sklearn.impute",
+    "sklearn.isotonic",
+    "sklearn.kernel_approximation",
+    "sklearn.kernel_ridge",
+    "sklearn.linear_model",
+    "sklearn.neighbors",
+    "sklearn.neural_network",
+    "sklearn.pipeline",
+    "sklearn.preprocessing",
+    "sklearn.svm",
+    "sklearn.tree",
+)
 
 
 def targets(node: Any) -> Iterator[str]:
@@ -43,8 +46,8 @@ def targets(node: Any) -> Iterator[str]:
             yield str(node[TARGET])
         node = list(node.values())
     if isinstance(node, list):
-        for each in node:
-            yield from targets(each)
+        for item in node:
+            yield from targets(item)
 
 
 def _is_trusted(target: str) -> bool:

@@ -55,10 +55,14 @@ class Growth:
     def of(distance: Array, errors: Array) -> "Growth":
         order = np.argsort(distance, kind="stable")
         edges = np.unique(np.linspace(0, 1, int(np.clip(len(order) // ROWS_IN_A_BIN, 1, 12)) + 1) ** 2 * len(order))
-        bins = [each for each in np.split(order, edges[(edges >= ROWS_IN_A_BIN)][:-1].astype(int)) if len(each)]
-        squares = isotonic_regression([np.mean(errors[each] ** 2) for each in bins], weights=list(map(len, bins))).x
+        bins = [
+            members for members in np.split(order, edges[(edges >= ROWS_IN_A_BIN)][:-1].astype(int)) if len(members)
+        ]
+        squares = isotonic_regression(
+            [np.mean(errors[members] ** 2) for members in bins], weights=list(map(len, bins))
+        ).x
         return Growth(
-            np.r_[[distance[each].mean() for each in bins], distance.max()], np.sqrt(np.r_[squares, squares[-1]])
+            np.r_[[distance[members].mean() for members in bins], distance.max()], np.sqrt(np.r_[squares, squares[-1]])
         )
 
     def __call__(self, distance: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -12,6 +13,7 @@ from scipy.special import ndtr
 from kernelgap.data import Training
 from kernelgap.errors import KernelgapError
 from kernelgap.methods.base import Fitted, Method
+from kernelgap.methods.design import completions
 from kernelgap.methods.rivals.backtest import Errors
 from kernelgap.models.distributions import Distribution
 from kernelgap.observations import Array, Observations
@@ -53,6 +55,8 @@ class FittedRival(Fitted):
         super().__init__(method, training, seed)
         self.rival, self.continuous = method.settled(training), method.continuous
         self.predictor = self.rival.train(training, seed)
+        if not callable(self.predictor):
+            raise KernelgapError(f"{type(method).__name__}.train must return a function of the rows to predict at")
         self.distribution(training.rows[:1])  # any backtests are part of the fit
 
     @property
@@ -74,9 +78,25 @@ class FittedRival(Fitted):
 
     def distribution(self, rows: Observations) -> Distribution:
         means = self._means(predicted := self.predictor(rows.without_y()), rows)
-        return predicted if isinstance(predicted, Distribution) else self.errors.around(means, rows)
+        if isinstance(predicted, Distribution):
+            return predicted
+        plain = self.errors.around(means, rows)
+        return replace(plain, scale=np.hypot(plain.scale, self._spread_from_unknown(rows, means)))
+
+    def _spread_from_unknown(self, rows: Observations, means: Array) -> Array:
+        """How far the prediction would move if the covariates that are missing, or new labels, were known."""
+        seen, unknown, spread = self.training.rows.z, np.isnan(rows.z), np.zeros(len(rows))
+        for dim, name in enumerate(self.columns.covariates):
+            if name in self.columns.categories:
+                unknown[:, dim] |= ~np.isin(rows.z[:, dim], seen[:, dim])
+        if len(at := np.flatnonzero(unknown.any(1))):
+            ways = [
+                self._means(self.predictor(way), way) for way in completions(rows[at].without_y(), unknown[at], seen)
+            ]
+            spread[at] = np.sqrt(np.mean((ways - means[at]) ** 2, axis=0))
+        return spread
 
     def sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
         """Each row keeps its own distribution. Together they are as correlated as the backtests' errors were."""
         distribution, levels = self.distribution(rows), ndtr(self.errors.normals(rows, count, rng))
-        return np.stack([distribution.quantile(each) for each in levels.T], 1)
+        return np.stack([distribution.quantile(level) for level in levels.T], 1)

@@ -26,8 +26,8 @@ def _longest_stretch(y: Array) -> slice:
 
 
 def _filled(y: Array, period: int) -> Array:
-    for each in (period, 1):
-        y = np.where(np.isnan(y), bridged(y, each, np.arange(len(y)))[0], y)
+    for lag in (period, 1):
+        y = np.where(np.isnan(y), bridged(y, lag, np.arange(len(y)))[0], y)
     return y
 
 
@@ -89,8 +89,8 @@ class ETS(SeriesRival):
             assert best is not None
             _, fit, logged, trend, period, z, centre, unit = best
             parameters = {
-                name: float(each)
-                for name, each in zip(fit.param_names, fit.params, strict=True)
+                name: float(value)
+                for name, value in zip(fit.param_names, fit.params, strict=True)
                 if "initial" not in name
             }
             whole = fit if length == len(z) else _model(z, trend, period, False).smooth(list(parameters.values()))

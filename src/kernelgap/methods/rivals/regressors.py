@@ -28,8 +28,8 @@ class Features:
         self.targets = (training.rows.y - self.level[training.rows.task]) / self.unit[training.rows.task]
         table = self.plain(training.rows)
         # Labels count in order of how common they are, and the rare ones as one.
-        self.labels = [pd.Series(each).value_counts().index[:MOST_LABELS] for each in table[:, self.labelled].T]
-        self.centre, spread = (each.to_numpy() for _, each in pd.DataFrame(table).agg(["mean", "std"]).iterrows())
+        self.labels = [pd.Series(column).value_counts().index[:MOST_LABELS] for column in table[:, self.labelled].T]
+        self.centre, spread = pd.DataFrame(table).agg(["mean", "std"]).to_numpy()
         self.spread = np.where(spread > 0, spread, 1.0)
 
     def plain(self, rows: Observations) -> Array:
@@ -42,7 +42,7 @@ class Features:
     def codes(self, rows: Observations) -> Array:
         """Of the labels, with NaN for one that is missing, rare or new."""
         columns = self.plain(rows)[:, self.labelled].T
-        codes = np.column_stack([known.get_indexer(each) for known, each in zip(self.labels, columns, strict=True)])
+        codes = np.column_stack([known.get_indexer(column) for known, column in zip(self.labels, columns, strict=True)])
         return np.where(codes < 0, np.nan, codes)
 
     def numbers(self, rows: Observations) -> Array:
@@ -52,7 +52,7 @@ class Features:
         """Standardised and complete, with a sine and a cosine for each cycle and a column for each label."""
         angles = 2 * np.pi * self.phases(rows)
         codes = zip(self.codes(rows).T, self.labels, strict=True)
-        labels = [np.equal.outer(each, range(len(known))) for each, known in codes if len(known) > 1]
+        labels = [np.equal.outer(column, range(len(known))) for column, known in codes if len(known) > 1]
         return np.hstack([np.nan_to_num(self.numbers(rows)), np.sin(angles), np.cos(angles), *labels])
 
     def in_units(self, standardised: Array, rows: Observations) -> Array:
@@ -172,7 +172,7 @@ class Estimator(_WithPeriods):
         regressor = clone(self.regressor)
         features = self.features(training, centred=not get_tags(regressor).target_tags.positive_only)
         unseeded = [
-            key for key, each in regressor.get_params().items() if key.endswith("random_state") and each is None
+            key for key, value in regressor.get_params().items() if key.endswith("random_state") and value is None
         ]
         regressor.set_params(**dict.fromkeys(unseeded, seed))
 

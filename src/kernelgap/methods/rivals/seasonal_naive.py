@@ -20,7 +20,7 @@ def bridged(y: Array, period: int, steps: Array) -> tuple[Array, Array]:
     keys, asked = np.sort(seen % period * stride + seen), steps % period * stride + steps
     line, values = np.r_[-np.inf, keys, np.inf], np.r_[0.0, y[keys % stride], 0.0]
     sides = np.searchsorted(line, asked) - 1, np.searchsorted(line, asked, "right")
-    weights = [np.where((apart := np.abs(line[each] - asked)) < stride / 2, period / apart, 0.0) for each in sides]
+    weights = [np.where((apart := np.abs(line[side] - asked)) < stride / 2, period / apart, 0.0) for side in sides]
     total = np.where(sum(weights) > 0, sum(weights), np.nan)
     return (weights[0] * values[sides[0]] + weights[1] * values[sides[1]]) / total, 1 / total
 
@@ -57,7 +57,7 @@ class SeasonalNaive(SeriesRival):
 
     def train_on(self, record: Record) -> Forecast:
         y = record.y
-        period = min(map(round, record.periods), key=lambda each: step_variance(y, each))
+        period = min(map(round, record.periods), key=lambda lag: step_variance(y, lag))
         if (variance := step_variance(y, period)) == np.inf:
             raise DataError(f"SeasonalNaive needs more than one cycle of {period} steps")
         variance = max(variance, 1e-18 * np.nanmean(y**2), 1e-300)

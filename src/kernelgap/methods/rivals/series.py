@@ -41,14 +41,14 @@ def step_of(training: Training) -> Step | None:
 
 
 def check_period(period: float | list[float] | None) -> None:
-    if period is not None and not (np.size(period) and all(0 < each < np.inf for each in np.atleast_1d(period))):
+    if period is not None and not (np.size(period) and all(0 < one < np.inf for one in np.atleast_1d(period))):
         raise SettingError(f"period must be a positive number, a list of them, or null, not {period}")
 
 
 def periods_of(training: Training, step: Step | None, given: float | list[float] | None, repeats: float) -> list[float]:
     if given is None:
         return cycles_of(training, step, repeats)
-    periods = [float(each) for each in np.atleast_1d(given)]
+    periods = [float(period) for period in np.atleast_1d(given)]
     if step and min(periods) < 1.99 * step.size:
         unit = " Dates count in days, so a year is 365.25." if training.columns.dates[0] else ""
         raise DataError(f"method.period={given} is less than two steps of {step.size:.4g}.{unit}".rstrip("."))
@@ -98,7 +98,7 @@ class SeriesRival(Rival):
 
     def train(self, training: Training, seed: int) -> Predictor:
         step = self._step(training)
-        periods = [] if self.period is None else [float(each / step.size) for each in np.atleast_1d(self.period)]
+        periods = [] if self.period is None else [float(period / step.size) for period in np.atleast_1d(self.period)]
         return _ByTask(self, training, step, periods)
 
 
@@ -115,7 +115,7 @@ class _ByTask:
             z[number] = rows.z
             self.forecasts[task] = rival.train_on(Record(y, z, periods))
         found = [forecast.hyperparameters for forecast in self.forecasts.values()]
-        medians = {name: float(np.median([each[name] for each in found if name in each])) for name in found[0]}
+        medians = {name: float(np.median([values[name] for values in found if name in values])) for name in found[0]}
         self.hyperparameters = {
             name: value * step.size if name.startswith("period") else value for name, value in medians.items()
         }

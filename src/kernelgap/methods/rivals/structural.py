@@ -44,9 +44,8 @@ class Structural(SeriesRival):
             return np.hstack([np.nan_to_num(z - typical), np.ones((len(steps), 1)), *waves])
 
         columns = basis(seen, record.z[seen])
-        coefficients = np.linalg.lstsq(np.column_stack([columns, seen - seen.mean()]), record.y[seen], rcond=1e-8)[0][
-            :-1
-        ]
+        with_trend = np.column_stack([columns, seen - seen.mean()])  # so that no other column stands in for one
+        coefficients = np.linalg.lstsq(with_trend, record.y[seen], rcond=1e-8)[0][:-1]
         if not long:
             coefficients[len(typical) + 1 :] = 0  # its cycles are states
         rest = np.full(len(record.y), np.nan)
@@ -62,7 +61,9 @@ class Structural(SeriesRival):
                 {"level": level, "freq_seasonal": cycles or None} for level in ("local level", "local linear trend")
             ]
         with warnings.catch_warnings(action="ignore"):
-            fits = [UnobservedComponents(rest[-MAX_ESTIMATED_STEPS:] / unit, **each).fit(disp=False) for each in shapes]
+            fits = [
+                UnobservedComponents(rest[-MAX_ESTIMATED_STEPS:] / unit, **shape).fit(disp=False) for shape in shapes
+            ]
         # A diffuse state spends the first rows, so the models are compared on those that both predict.
         spent = max(fit.loglikelihood_burn for fit in fits)
         if spent + 2 > len(seen):
@@ -81,11 +82,11 @@ class Structural(SeriesRival):
 
         def at(steps: Array, z: Array) -> Distribution:
             before = max(-int(steps.min()), 0)
-            mean, std = (each[steps + before] for each in smoothed(before, max(int(steps.max()) + 1 - len(rest), 0)))
+            mean, std = (array[steps + before] for array in smoothed(before, max(int(steps.max()) + 1 - len(rest), 0)))
             unknown = np.isnan(z) @ (coefficients[: len(typical)] ** 2 * np.nanvar(record.z, axis=0))
             return normal(basis(steps, z) @ coefficients + unit * mean, np.sqrt((unit * std) ** 2 + unknown))
 
         found = dict(zip(fits[best].param_names, fits[best].params.tolist(), strict=True))
         found = {name: value * unit**2 if name.startswith("sigma2") else value for name, value in found.items()}
-        found |= {f"slope.{number}": float(each) for number, each in enumerate(coefficients[: len(typical)])}
+        found |= {f"slope.{number}": float(slope) for number, slope in enumerate(coefficients[: len(typical)])}
         return Forecast(at, found | {f"period.{number}": period for number, period in enumerate(periods)})
