@@ -5,9 +5,9 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import commands, library
+from benchmarks import commands, library, records
 
-CASES = library.CASES | commands.CASES
+CASES = library.CASES | records.CASES | commands.CASES
 
 
 def main() -> None:

@@ -16,6 +16,8 @@ import psutil
 
 IMPORT_SECONDS = 8
 
+Timing = tuple[float, Any, float]
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -23,6 +25,7 @@ class Measurement:
     megabytes: float
     answer: Any = None
     stopped: bool = False
+    as_a_script: float = 0.0  # the seconds of the whole process, had it done its work once
 
 
 def _resident(process: psutil.Process) -> int:
@@ -65,19 +68,22 @@ def call(function: Callable[..., Any], *arguments: object, limit: float = math.i
     program = f"import json, {function.__module__} as m; print(json.dumps(m.{function.__name__}(*{arguments!r})))"
     measured = command([sys.executable, "-W", "ignore", "-c", program], limit=limit + IMPORT_SECONDS)
     if measured.stopped:
-        return replace(measured, seconds=limit, answer=None)
-    seconds, answer = json.loads(measured.answer.splitlines()[-1])
-    return replace(measured, seconds=seconds, answer=answer)
+        return replace(measured, seconds=limit, answer=None, as_a_script=limit)
+    seconds, answer, repeats = json.loads(measured.answer.splitlines()[-1])
+    return replace(measured, seconds=seconds, answer=answer, as_a_script=measured.seconds - repeats)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The best of as many as nine tries in three seconds, which leaves first-call costs out of short jobs."""
+def timed(work: Callable[[], Any]) -> Timing:
+    """The best of as many as nine tries in three seconds, which leaves first-call costs out of short jobs.
+
+    Then the answer, and the seconds that the repeats took.
+    """
     times: list[float] = []
     while sum(times) < 3 and len(times) < 9:
         started = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - started)
-    return min(times), answer
+    return min(times), answer, sum(times[1:])
 
 
 def _time(seconds: float) -> str:

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
-from benchmarks.measure import timed
+from benchmarks.measure import Timing, timed
 from benchmarks.problems import regression, series
 from kernelgap import Inferred, data, fit, score
 from kernelgap.inference import Bayes, Optimize
@@ -14,8 +15,6 @@ from kernelgap.models import DCT, GP, Deep
 from kernelgap.models.process import Process
 from kernelgap.observations import Array, Observations
 from kernelgap.runtime.resources import threads
-
-Timing = tuple[float, Any]
 
 
 def _training(x: Array, y: Array) -> data.Dataset:
@@ -57,12 +56,12 @@ def deep(rows: int, target: float) -> Timing:
     """The shortest of a doubling series of fits that reaches the target NLML."""
     dataset = _training(*regression(rows, 1))
     for iterations in (25, 50, 100, 200, 400, 800):
-        seconds, nlml = timed(
+        timing = timed(
             lambda n=iterations: -fit(dataset, Matern(2.5), Deep(), Optimize(iterations=n)).log_evidence().item() / rows
         )
-        if nlml <= target:
+        if timing[1] <= target:
             break
-    return seconds, nlml
+    return timing
 
 
 def predict(dims: int) -> Timing:
@@ -80,3 +79,17 @@ def scored(name: str, method: str) -> Timing:
     dataset = getattr(data, name)()
     parts = {"fkl": (FKL(), GP(), Bayes()), "bayes": (Matern(), GP(noise_std=0.01), Bayes())}[method]
     return timed(lambda: score(fit(dataset, *parts), dataset)["diag_nlml_ood"])
+
+
+def fit_file(file: str, formula: str, noise_start: float | None, columns: dict[str, Any]) -> Timing:
+    """The answer is the NLML, and the RMSE of any rows that the file holds out."""
+    table = pd.read_csv(file)
+    model, search = (GP(), Optimize()) if noise_start is None else (GP(None, Inferred(start=noise_start)), Optimize(1))
+    dataset = data.from_frame(table, y="y", holdout=data.Holdout("none"), **columns)
+
+    def work() -> tuple[float, float]:
+        fitted = fit(dataset, formula, model, search)
+        error = fitted.predict(dataset.ood.x)["mean"] - dataset.ood.y if len(dataset.ood) else 0.0
+        return -fitted.log_evidence().sum() / len(dataset.train), np.mean(error**2) ** 0.5
+
+    return timed(work)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.measure import timed
-from benchmarks.problems import regression, series
+from benchmarks.measure import Timing, timed
+from benchmarks.problems import STAR_STARTS, regression, series
 
-Timing = tuple[float, Any]
 STARTS = 3
 
 
@@ -151,3 +151,50 @@ def scikit_learn_predict(dims: int) -> Timing:
     )
     new = regression(100_000, dims)[0]
     return timed(lambda: [np.abs(each).mean() for each in model.predict(new, return_std=True)])
+
+
+def celerite_fit(kind: str, file: str) -> Timing:
+    from celerite2 import GaussianProcess, terms
+    from scipy.optimize import minimize
+
+    t, y = pd.read_csv(file).to_numpy().T.copy()
+    start = STAR_STARTS[kind]
+
+    def nlml(point: np.ndarray) -> float:
+        values = dict(zip(start, np.exp(point), strict=False))
+        noise = values.pop("noise_std")
+        if kind == "sho":
+            kernel = terms.RealTerm(a=values.pop("variance"), c=1 / values.pop("lengthscale")) + terms.SHOTerm(**values)
+        else:
+            kernel = terms.RotationTerm(**values)
+        process = GaussianProcess(kernel, mean=point[-1])
+        process.compute(t, yerr=noise, check_sorted=False, quiet=True)
+        return -process.log_likelihood(y) / len(y)
+
+    return timed(lambda: minimize(nlml, [*np.log(list(start.values())), y.mean()], method="L-BFGS-B").fun)
+
+
+def unobserved_components(file: str) -> Timing:
+    """The answer leaves out the rows that its diffuse start spends."""
+    from statsmodels.tsa.statespace.structural import UnobservedComponents
+
+    y = pd.read_csv(file)["y"].to_numpy()
+    model = UnobservedComponents(y, "local level", freq_seasonal=[{"period": n, "harmonics": 8} for n in (48, 336)])
+    return timed(lambda: -model.fit(disp=False, low_memory=True, cov_type="none").llf / (len(y) - model.k_states))
+
+
+def gpboost(file: str) -> Timing:
+    """The answer is the NLML, and the RMSE of the predictions."""
+    from gpboost import GPModel
+
+    (_, asked), (_, train) = pd.read_csv(file).groupby("split")
+
+    def work() -> tuple[float, float]:
+        settings = {"cov_function": "matern", "cov_fct_shape": 1.5, "gp_approx": "vecchia", "num_neighbors": 30}
+        model = GPModel(gp_coords=train[["east", "north"]].to_numpy(), **settings)
+        model.fit(train["y"].to_numpy(), np.ones((len(train), 1)))
+        new = {"gp_coords_pred": asked[["east", "north"]].to_numpy(), "X_pred": np.ones((len(asked), 1))}
+        error = model.predict(**new, predict_var=True)["mu"] - asked["y"]
+        return model.get_current_neg_log_likelihood() / len(train), np.mean(error**2) ** 0.5
+
+    return timed(work)

@@ -25,6 +25,7 @@ class Inferred:
         high: The greatest value.
         median: The centre of a normal prior.
         spread: The standard deviation of that prior.
+        start: Where every search begins. A period is then looked for nowhere else.
 
     >>> RBF(lengthscale=Inferred(low=1, high=50))
     RBF(lengthscale=Inferred(low=1, high=50))
@@ -34,6 +35,7 @@ class Inferred:
     high: float | None = None
     median: float | None = None
     spread: float | None = None
+    start: float | None = None
 
     def __repr__(self) -> str:
         return f"Inferred({', '.join(f'{key}={value!r}' for key, value in vars(self).items() if value is not None)})"
@@ -65,11 +67,13 @@ class Hyperparameter:
     step: float | Array = 1.0  # a move that changes the fit about as much as a factor of e in a scale does
     role: Role = "plain"
     amplitude: bool = False  # a variance of the signal, in squared units of y
+    power: int = 1  # 2 for an amplitude that is a standard deviation
     held: bool = False
     by_user: bool = False  # held, bounded or given a prior in the configuration
     has_prior: bool = False  # the user gave it a median or a spread
     unit: float | Array = 1.0  # its natural size, which a grid search counts in
     labels: tuple[str, ...] = ()  # of its entries, where they have names
+    span: Array | None = None  # for a period, that of its input, across which its phase must hold
 
     @staticmethod
     def scale(
@@ -92,6 +96,11 @@ class Hyperparameter:
     @property
     def size(self) -> int:
         return self.starts.shape[1]
+
+    @property
+    def variance(self) -> float:
+        """Of an amplitude, at its first start."""
+        return float((self.starts[0] ** self.power).sum())
 
     def held_at(self, value: ArrayLike) -> Hyperparameter:
         return replace(self, starts=np.full((1, self.size), value, dtype=float), held=True)
@@ -116,14 +125,15 @@ class Hyperparameter:
         return np.broadcast_to(array, self.size).copy()
 
     def _constrained(self, name: str, setting: Inferred) -> Hyperparameter:
-        low, high, median = (
+        low, high, median, start = (
             None if value is None else self._checked(f"{name}.{key}", value)
-            for key, value in (("low", setting.low), ("high", setting.high), ("median", setting.median))
+            for key, value in vars(setting).items()
+            if key != "spread"
         )
         if setting.spread is not None and not setting.spread > 0:
             raise SettingError(f"{name}.spread must be positive, not {setting.spread}")
         bounds = self.bounds.copy()
-        for value in (low, high, median):  # what the user names beyond a default bound moves that bound away
+        for value in (low, high, median, start):  # what the user names beyond a default bound moves that bound away
             if value is not None:
                 reach = 100 * self.step
                 room = (value / 100, value * 100) if self.positive else (value - reach, value + reach)
@@ -137,7 +147,7 @@ class Hyperparameter:
             typical, starts = np.stack([median, median]), np.concatenate([median[None], starts])
         return replace(
             self,
-            starts=starts.clip(*bounds),
+            starts=(starts if start is None else start[None]).clip(*bounds),
             typical=typical.clip(*bounds),
             bounds=bounds,
             spread=setting.spread or self.spread,

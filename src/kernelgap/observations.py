@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -47,8 +49,12 @@ class Observations:
     def __getitem__(self, rows: Array | slice) -> Observations:
         return Observations(self.x[rows], self.y[rows], self.y_err[rows], self.task[rows], self.z[rows])
 
+    @staticmethod
+    def joined(parts: Sequence[Observations]) -> Observations:
+        return Observations(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def __add__(self, other: Observations) -> Observations:
-        return Observations(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Observations.joined([self, other])
 
     @property
     def complete(self) -> Array:
@@ -85,6 +91,7 @@ class Scales:
     upper: Array  # (D,)
     y_std: float
     inputs: tuple[Input, ...]  # (D,)
+    is_stand_in: bool = False
 
     @staticmethod
     def of(train: Observations, reach: Array | None = None, inputs: tuple[Input, ...] = ()) -> Scales:
@@ -94,17 +101,20 @@ class Scales:
 
     def only(self, dims: list[int]) -> Scales:
         train, inputs = replace(self.train, x=self.train.x[:, dims]), tuple(self.inputs[dim] for dim in dims)
-        return Scales(train, self.lower[dims], self.upper[dims], self.y_std, inputs)
+        return replace(self, train=train, lower=self.lower[dims], upper=self.upper[dims], inputs=inputs)
 
     @staticmethod
     @cache
     def unit(dims: int) -> Scales:
         """Stands in for data until there is some."""
         x = np.linspace(-2.5, 2.5, 16)
-        return Scales.of(Observations.of(np.tile(x[:, None], dims), np.resize([1.0, -1.0], 16)))
+        return replace(
+            Scales.of(Observations.of(np.tile(x[:, None], dims), np.resize([1.0, -1.0], 16))), is_stand_in=True
+        )
 
     def with_y_std(self, y_std: float) -> Scales:
-        return replace(self, y_std=y_std)
+        vars(scales := copy(self)).update(y_std=y_std)  # what has been worked out of the rows still holds
+        return scales
 
     @property
     def dims(self) -> int:

@@ -4,8 +4,10 @@ import mpmath
 import numpy as np
 import pytest
 import torch
+from celerite2 import terms
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 from scipy.integrate import trapezoid
 from sklearn.gaussian_process import kernels as sk
 
@@ -14,15 +16,19 @@ from kernelgap.errors import KernelgapError
 from kernelgap.kernels import (
     FKL,
     RBF,
+    SHO,
     ArcCosine,
     Matern,
     Periodic,
     PiecewisePolynomial,
     QuasiPeriodic,
+    Rotation,
     Seasonal,
+    SmoothSeasonal,
     SpectralMixture,
     matern_table,
 )
+from kernelgap.kernels.periodic import cosine_series
 
 
 @pytest.mark.parametrize(
@@ -70,7 +76,11 @@ def test_seasonal_is_its_three_terms():
     x = np.linspace(0, 9, 15)[:, None]
     season = sk.ExpSineSquared(0.8, 2.0) * sk.RBF(6.0)
     expected = 3 * sk.RBF(20.0)(x) + 2 * season(x) + 0.5 * sk.Matern(0.7, nu=1.5)(x)
-    np.testing.assert_allclose(gram(Seasonal(2.0, 0.8, 6.0, 2.0, 20.0, 3.0, 0.7, 0.5), x), expected, atol=1e-12)
+    np.testing.assert_allclose(gram(SmoothSeasonal(2.0, 0.8, 6.0, 2.0, 20.0, 3.0, 0.7, 0.5), x), expected, atol=1e-12)
+    seasons = [sk.ExpSineSquared(0.8, period) * sk.Matern(6.0, nu=0.5) for period in (2.0, 5.0)]
+    expected = 3 * sk.Matern(20.0, nu=1.5)(x) + 2 * seasons[0](x) + seasons[1](x) + 0.5 * sk.Matern(0.7, nu=0.5)(x)
+    kernel = Seasonal(None, 0.8, 6.0, [2.0, 1.0], 20.0, 3.0, 0.7, 0.5, seasons=[2.0, 5.0], harmonics=20)
+    np.testing.assert_allclose(gram(kernel, x), expected, atol=1e-12)
     np.testing.assert_allclose(gram(QuasiPeriodic(2.0, 0.8, 6.0, 1.0), x), season(x), atol=1e-12)
 
 
@@ -146,3 +156,29 @@ def test_fkl_grid_stops_at_nyquist_and_never_wraps_in_its_range():
     gram(kernel, [40.0], x)
     with pytest.raises(KernelgapError, match=r"kernel\.horizon"):
         gram(kernel, [40.1], x)
+
+
+POSITIVE = st.floats(0.05, 20)
+
+
+@given(sigma=POSITIVE, rho=POSITIVE, quality=st.floats(0.01, 0.49) | st.floats(0.51, 100), excess=POSITIVE)
+def test_the_oscillators_are_celerite2s(sigma, rho, quality, excess):
+    lags = np.r_[0, np.geomspace(1e-3, 100, 40)]
+    for ours, theirs, settings in (
+        (SHO, terms.SHOTerm, {"rho": rho, "Q": quality}),
+        (SHO, terms.SHOTerm, {"rho": rho, "tau": quality * rho / np.pi}),
+        (Rotation, terms.RotationTerm, {"period": rho, "Q0": quality, "dQ": excess, "f": excess / 20}),
+    ):
+        expected = theirs(sigma=sigma, **settings).get_value(lags)
+        np.testing.assert_allclose(gram(ours(sigma, **settings), [0], lags)[0], expected, atol=1e-9 * sigma**2)
+
+
+def test_critical_damping_is_a_matern_three_halves():
+    x = np.linspace(0, 9, 20)
+    np.testing.assert_allclose(gram(SHO(2.0, 2 * np.pi / 3**0.5, 0.5), x), gram(Matern(1.5, 1.0, 4.0), x), atol=1e-9)
+
+
+@given(shape=st.floats(0.2, 10))
+def test_a_periodic_kernels_harmonics_are_bessel_functions(shape):
+    shares = cosine_series(torch.tensor([shape], dtype=torch.float64), 12)[0]
+    np.testing.assert_allclose(shares, np.r_[1, [2] * 12] * special.ive(range(13), shape**-2), atol=1e-12)

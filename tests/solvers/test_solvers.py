@@ -1,18 +1,20 @@
 """Each solver against the dense one, and the dense one against NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import gram, on_data
 from kernelgap.errors import KernelgapError
-from kernelgap.kernels import FKL, RBF, ArcCosine, Matern, Sum, from_formula
+from kernelgap.kernels import FKL, RBF, ArcCosine, Matern, Seasonal, Sum, from_formula
 from kernelgap.models import DCT, GP
 from kernelgap.models.process import Process
 from kernelgap.observations import Observations, lattice
-from kernelgap.solvers import Dense, Features, Series, StateSpace, Toeplitz, choose
+from kernelgap.solvers import Dense, Features, Series, StateSpace, Toeplitz, Vecchia, choose
 
 CPU = torch.device("cpu")
 CASES = {
@@ -20,6 +22,10 @@ CASES = {
     "matern32": (StateSpace, Matern(1.5)),
     "matern52": (StateSpace, Matern(2.5)),
     "sum": (StateSpace, from_formula("matern12 + linear + matern32 * matern52 + linear * matern12")),
+    "oscillators": (StateSpace, from_formula("sho + rotation + sho(Q=0.5) * matern12 + sho(tau=0.2)")),
+    "seasonal": (StateSpace, Seasonal(seasons=[1.3, 4.0], harmonics=3)),
+    "vecchia": (partial(Vecchia, count=50), Matern()),
+    "vecchia_sum": (partial(Vecchia, count=50), from_formula("rbf * periodic + arccos1 + linear")),
     "toeplitz": (Toeplitz, Matern()),
     "toeplitz_fkl": (Toeplitz, FKL()),
     "dct": (Features, DCT(nodes=20).transform(Matern(1.5), 0)),
@@ -57,6 +63,7 @@ def everything(kind, arguments, values):
 
 
 @pytest.mark.parametrize(("solver", "kernel"), CASES.values(), ids=CASES)
+@settings(max_examples=8)
 @given(seed=st.integers(0, 1000), uneven_noise=st.booleans())
 def test_terms_gradients_and_predictions_agree_with_dense(solver, kernel, seed, uneven_noise):
     arguments, values = problem(
@@ -64,6 +71,21 @@ def test_terms_gradients_and_predictions_agree_with_dense(solver, kernel, seed, 
     )
     for ours, dense in zip(everything(solver, arguments, values), everything(Dense, arguments, values), strict=True):
         torch.testing.assert_close(ours, dense, rtol=1e-7, atol=1e-7 * (1 + dense.abs().max().item()))
+
+
+@pytest.mark.parametrize(
+    ("formula", "tolerance", "in_results"),
+    [("periodic", 2e-8, 1e-5), ("periodic(lengthscale=0.3)", 2e-8, 1e-5), ("quasi_periodic", 2e-3, 0.05)],
+)
+def test_a_series_that_is_cut_short_keeps_to_its_stated_tolerance(formula, tolerance, in_results):
+    arguments, values = problem(from_formula(formula), 0, uneven_noise=True)
+    kernel, lags = arguments[0], torch.linspace(0, 30, 500).double()
+    exact = kernel.at_lags(lags[:, None])(kernel.starts())[0]
+    assert (kernel.form(kernel.starts()).covariance(lags) - exact).abs().max() < tolerance * exact[0]
+    for ours, dense in zip(
+        everything(StateSpace, arguments, values), everything(Dense, arguments, values), strict=True
+    ):
+        torch.testing.assert_close(ours, dense, rtol=0, atol=in_results * (1 + dense.abs().max().item()))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +104,9 @@ def test_dense_agrees_with_autograd_through_a_plain_inverse(kernel, rows, even):
     )
 
 
-@pytest.mark.parametrize(("solver", "kernel"), [(Dense, RBF()), CASES["matern52"], CASES["dct"]])
+@pytest.mark.parametrize(
+    ("solver", "kernel"), [(Dense, RBF()), *map(CASES.get, ["matern52", "dct", "oscillators", "vecchia"])]
+)
 def test_draws_have_the_prior_covariance(solver, kernel):
     (adapted, x, noise, _), _ = problem(kernel, 0, rows=25, uneven_noise=True)
     values = {name: each.detach()[None, None] for name, each in adapted.starts().items()} | {

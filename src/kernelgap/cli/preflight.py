@@ -1,7 +1,9 @@
 """Finding a sweep's mistakes before its first job starts."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,8 +12,11 @@ import numpy as np
 from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
 from kernelgap.library.fitting import check as check_method
 from kernelgap.methods.building import Experiment
+from kernelgap.runtime.estimate import Estimate
 from kernelgap.runtime.resources import cores, find_device, threads_for
 from kernelgap.tracking.job import Job
+
+LOGGING_SECONDS = 0.2  # of every run's plots and files
 
 
 def check_config(job: Job, here: bool = True) -> Experiment:
@@ -26,17 +31,41 @@ def _key(node: dict[str, Any], *ignored: str) -> str:
     return json.dumps({key: value for key, value in node.items() if key not in ignored}, default=str)
 
 
-def _distinct(jobs: Sequence[Job], here: bool) -> list[list[tuple[Job, Experiment]]]:
-    """Check every configuration, then keep for each dataset one job of each method: seeds and folds fit alike."""
-    by_data: dict[str, dict[str, tuple[Job, Experiment]]] = {}
+@dataclass
+class _Alike:
+    """Jobs that differ only in seed and fold, and so fit alike."""
+
+    job: Job
+    experiment: Experiment
+    count: int = 0
+
+
+def _distinct(jobs: Sequence[Job], here: bool) -> list[list[_Alike]]:
+    """Check every configuration, then keep for each dataset one job of each method."""
+    by_data: dict[str, dict[str, _Alike]] = {}
     checked: dict[str, Experiment] = {}
     for job in jobs:
         seed = job.config["seed"]
         if (key := _key(job.config | {"seed": type(seed) is int and seed >= 0})) not in checked:
             checked[key] = check_config(job, here)
-            methods = by_data.setdefault(_key(job.config["dataset"], "fold"), {})
-            methods.setdefault(_key(job.config, "seed", "dataset"), (job, checked[key]))
+        methods = by_data.setdefault(_key(job.config["dataset"], "fold"), {})
+        methods.setdefault(_key(job.config, "seed", "dataset"), _Alike(job, checked[key])).count += 1
     return [list(methods.values()) for methods in by_data.values()]
+
+
+def _announce(times: list[tuple[_Alike, Estimate]], workers: int) -> None:
+    by_method: dict[str, float] = defaultdict(float)
+    for alike, estimate in times:
+        by_method[alike.job.method] += alike.count * (estimate.seconds + LOGGING_SECONDS)
+    slowest, estimate = max(times, key=lambda pair: by_method[pair[0].job.method])
+    share = by_method[slowest.job.method] / sum(by_method.values())
+    quicker = (
+        [f"leaving out {slowest.job.method} ({share:.0%} of the time)"] if len(by_method) > 1 else estimate.quicker
+    )
+    runs = sum(alike.count for alike, _ in times)
+    Estimate(sum(by_method.values()) / min(workers, runs), (*quicker, "fewer seeds or folds")).announce(
+        f"These {runs:,} runs", from_worker=True
+    )
 
 
 def _attempt(step: Callable[[Any], Any], argument: Any, job: Job) -> Any:
@@ -56,24 +85,28 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
     """
     faults: list[Exception] = []
     unread: dict[str | None, Exception] = {}
-    rows, readable = [], set()
+    rows, times, readable = [], [], set()
     for methods in _distinct(jobs, here):
-        job, experiment = methods[0]
+        job, experiment = methods[0].job, methods[0].experiment
         data, path = _attempt(experiment.load, experiment.seed, job), job.config["dataset"].get("path")
         if isinstance(data, Exception):
             faults.append(unread.setdefault(path, data))
             continue
         readable.add(path)
-        for job, experiment in methods:
-            fault = _attempt(partial(check_method, experiment.method), data, job)
-            if fault is None or (isinstance(fault, MemoryShortageError) and not here):
+        for alike in methods:
+            result = _attempt(partial(check_method, alike.experiment.method), data, alike.job)
+            if isinstance(result, Estimate):
+                times.append((alike, result))
+            if isinstance(result, Estimate) or (isinstance(result, MemoryShortageError) and not here):
                 rows.append(np.bincount(data.train.task).max())
             else:
-                faults.append(fault)
+                faults.append(result)
     # A file that one job can read is sound, so another job's trouble with it is a typo.
     typos = [error for path, error in unread.items() if path and path in readable]
     if (fatal := typos if rows else faults) and all(isinstance(fault, DataError) for fault in fatal):
         raise fatal[0]
-    if any(job.config["device"] == "cuda" for job in jobs):  # each was checked against the whole card
-        return 1
-    return max(1, cores() // threads_for(max(rows, default=0)))
+    on_gpu = any(job.config["device"] == "cuda" for job in jobs)  # each was checked against the whole card
+    workers = 1 if on_gpu else max(1, cores() // threads_for(max(rows, default=0)))
+    if times and here and not on_gpu:
+        _announce(times, workers)
+    return workers

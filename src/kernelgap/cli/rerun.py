@@ -20,6 +20,7 @@ from kernelgap.data import Holdout
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation.identity import METHOD
 from kernelgap.methods.building import check_trusted
+from kernelgap.methods.storage import from_format_2
 from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 from kernelgap.tracking.store import Row, Store, explained
 
@@ -149,6 +150,8 @@ def main(arguments: argparse.Namespace) -> int:
         check_trusted(stored)
     if before.get("tags.kernelgap.format") == "1":
         _from_format_1(stored)
+    if before.get("tags.kernelgap.format") in ("1", "2"):
+        stored = from_format_2(stored)
     # The new run goes to the store that was asked for, never to one that the stored config names.
     stored["tracking"] |= {"uri": store.uri, "resume": False}
     chosen = {group: before.get(f"params.{group}", "") for group in (*GROUPS, "method", "experiment")}

@@ -6,7 +6,8 @@ from scipy.ndimage import median_filter
 from kernelgap.data.steps import Step
 from kernelgap.data.training import Training
 from kernelgap.kernels.periodogram import periodogram
-from kernelgap.observations import CYCLES, Array
+from kernelgap.kernels.periods import calendar_cycles
+from kernelgap.observations import Array
 
 MOST_HARMONICS = 6
 MOST_ROWS = 20_000
@@ -20,11 +21,6 @@ def harmonics(t: Array, period: float, spacing: float, most: int = MOST_HARMONIC
     count = int(np.clip(period / spacing / 2 + 1e-6, 1, most))
     angles = np.outer(t, 2 * np.pi / period * np.arange(1, count + 1))
     return np.stack([np.cos(angles), np.sin(angles)], -1).reshape(len(t), -1)
-
-
-def calendar_cycles(spacing: float, span: float, repeats: float) -> list[float]:
-    """Those that a record of dates samples at least twice, and holds `repeats` times."""
-    return [period for period in CYCLES.values() if 1.99 * spacing <= period <= (span + spacing) / repeats * 1.001]
 
 
 class _Search:
@@ -92,7 +88,8 @@ def cycles_of(training: Training, step: Step | None, repeats: float) -> list[flo
     if len(np.unique(t)) < 4:
         return []
     dated = training.columns.dates[0]
-    cycles = calendar_cycles(np.median(np.diff(np.unique(t))), np.ptp(t), repeats) if dated else []
+    spacing = float(np.median(np.diff(np.unique(t))))
+    cycles = calendar_cycles(2 * spacing, (np.ptp(t) + spacing) / repeats) if dated else []
     for _ in range(MOST_FOUND if len(np.unique(t[-MOST_ROWS:])) >= 12 else 0):
         if (found := _Search(t[-MOST_ROWS:], rows.y[-MOST_ROWS:], cycles).best()) is None:
             break

@@ -29,6 +29,7 @@ def _drawn(kernel: Kernel, x: Array, split: Array, noise_std: float, rng: np.ran
     process = Process.of(kernel, GP(0.0, noise_std), Observations.of(x, 0 * x))
     if unknown := [name for name, hyperparameter in process.hyperparameters.items() if not hyperparameter.held]:
         raise SettingError(f"truth.{unknown[0]} needs a number: data cannot be drawn from an unknown kernel")
+    process.check_size()
     values, (group,) = process.starts(), process.groups
     with threads(0):  # so that the draw is the same to the last bit on any number of cores
         y = group.solver.draw(values, group.noise(values), 1, rng)[:, 0].numpy()

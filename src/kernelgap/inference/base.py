@@ -1,4 +1,5 @@
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,6 +7,13 @@ from kernelgap.data import Truth
 from kernelgap.errors import KernelgapError, SettingError
 from kernelgap.models.posterior import Posterior
 from kernelgap.models.process import Process
+
+
+class Work(NamedTuple):
+    """Roughly what a fit asks of its solvers."""
+
+    likelihoods: float  # on all the rows, each with its gradient
+    settings: int  # that predictions average over
 
 
 class Inference(ABC):
@@ -21,6 +29,11 @@ class Inference(ABC):
             raise KernelgapError(
                 "This kernel has a latent function, whose mode alone is overconfident. Use inference=bayes"
             )
+
+    def work(self, process: Process) -> Work:
+        """By default that of an optimisation which a pilot has started."""
+        free = sum(declared.size for declared in process.hyperparameters.values() if not declared.held)
+        return Work(min(5 + 2.5 * free, 300) if free else 1, 1)
 
     @abstractmethod
     def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:

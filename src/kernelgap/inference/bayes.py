@@ -9,13 +9,13 @@ from scipy.special import softmax
 from kernelgap.data import Truth
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import metropolis
-from kernelgap.inference.base import Inference
+from kernelgap.inference.base import Inference, Work
 from kernelgap.inference.diagnostics import mixing
 from kernelgap.inference.laplace import curvature
-from kernelgap.inference.latent_samplers import Elliptical, Hamiltonian
+from kernelgap.inference.latent_samplers import LEAPFROGS, Elliptical, Hamiltonian
 from kernelgap.inference.lbfgs import Loss
 from kernelgap.inference.mcem import monte_carlo_em
-from kernelgap.inference.optimize import find_modes, loss_of
+from kernelgap.inference.modes import find_modes, loss_of, notes_on_periods
 from kernelgap.inference.proposal import Proposal
 from kernelgap.inference.space import Space
 from kernelgap.models.posterior import Posterior
@@ -26,7 +26,7 @@ from kernelgap.runtime.progress import progress
 MIXED_R_HAT = 1.03
 LATENT_R_HAT = 1.2  # from far shorter chains
 WIDEST = 2.5  # a first proposal's standard deviation, in factors of e
-SAMPLED_NUMBERS = 3e8  # what predictions may cost, over all samples
+SAMPLED_SECONDS = 15  # what predictions may cost, over all samples
 
 
 def _laplace(space: Space, loss: Loss, modes: Array) -> Proposal:
@@ -34,9 +34,8 @@ def _laplace(space: Space, loss: Loss, modes: Array) -> Proposal:
     size, rows, roots, masses = space.size, len(space.process.rows), [], []
     for mode in modes:
         eigenvalues, axes, at_mode = curvature(space, loss, mode)
-        variances = 1 / np.maximum(
-            eigenvalues, 1 / np.minimum(WIDEST, np.abs(axes).T @ np.ptp(space.bounds, axis=0).clip(0, 1e9)) ** 2
-        )
+        widest = axes.T**2 @ np.minimum(WIDEST * space.broadest, np.ptp(space.bounds, axis=0))
+        variances = 1 / np.maximum(eigenvalues, widest**-2)
         roots.append(np.linalg.cholesky(1.5 * (axes * variances) @ axes.T + 1e-12 * np.eye(size)))
         masses.append(np.log(variances).sum() / 2 - rows * at_mode)
     weights = softmax(masses) + 0.05 * (np.array(masses) > max(masses) - 10) + 1e-12
@@ -73,30 +72,42 @@ class Bayes(Inference):
     def check(self, process: Process) -> None:
         """Every kernel and model can be sampled."""
 
+    def _samples(self, process: Process) -> int:
+        return self.samples or int(np.clip(SAMPLED_SECONDS / process.seconds(0, 1), 32, 200))
+
+    def work(self, process: Process) -> Work:
+        if process.latent:
+            return Work(self.iterations * (LEAPFROGS + 2), self._samples(process))
+        first = super().work(process).likelihoods
+        return Work(first + min(self.budget, 120 * (first - 1)) / 3, self._samples(process))  # these need no gradient
+
     def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
-        samples = self.samples or int(np.clip(SAMPLED_NUMBERS / process.footprint, 32, 200))
+        samples, on_periods = self._samples(process), tuple[str, ...]()
         if process.latent:
             sampler = Hamiltonian(rng) if self.sampler == "hamiltonian" else Elliptical(rng)
             values, diagnostics = monte_carlo_em(process, sampler, self.iterations, samples)
             mixed, remedy = diagnostics["r_hat"] <= LATENT_R_HAT, "iterations"
         else:
-            values, diagnostics = self._sample(process, samples, rng)
+            values, diagnostics, on_periods = self._sample(process, samples, rng)
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
         note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
         notes = () if mixed else (note.format(**diagnostics) + remedy,)
         mean_is_given = process.parts.mean.labels.keys() <= values.keys()
         if not diagnostics and not mean_is_given:  # with nothing else to sample, the mean is still uncertain
             values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
-        return Posterior(process, process.with_mean(values, rng), diagnostics, notes)
+        return Posterior(process, process.with_mean(values, rng), diagnostics, notes + on_periods)
 
     def _mixed(self, diagnostics: dict[str, float]) -> bool:
         return diagnostics["r_hat"] <= MIXED_R_HAT and diagnostics["ess"] >= self.ess
 
-    def _sample(self, process: Process, samples: int, rng: np.random.Generator) -> tuple[Values, dict[str, float]]:
+    def _sample(
+        self, process: Process, samples: int, rng: np.random.Generator
+    ) -> tuple[Values, dict[str, float], tuple[str, ...]]:
         space, rows = Space(process), len(process.rows)
         if not space.size:
-            return space.fixed, {}
-        modes = find_modes(space, rng, bayesian=True)[0]
+            return space.fixed, {}, ()
+        modes, losses = find_modes(space, rng, bayesian=True)
+        notes = notes_on_periods(space, modes, losses)
         if not space.plain.all():
             best = space.values(process.tensor(modes[:1]))
             modes = modes[:1, space.plain]
@@ -105,7 +116,7 @@ class Bayes(Inference):
                 {name: best[name] for name, hyperparameter in space.free.items() if hyperparameter.role == "weights"},
             )
             if not space.size:
-                return space.fixed, {}
+                return space.fixed, {}, ()
         loss = loss_of(space, process, bayesian=True)
 
         def log_posterior(points: Array) -> Array:
@@ -127,4 +138,8 @@ class Bayes(Inference):
                 if diagnostics["likelihoods"] >= self.budget or (len(history) >= 3 and self._mixed(diagnostics)):
                     break
         draws = chains.transpose(1, 0, 2).reshape(-1, space.size)
-        return space.values(process.tensor(draws[np.linspace(0, len(draws) - 1, samples).astype(int)])), diagnostics
+        return (
+            space.values(process.tensor(draws[np.linspace(0, len(draws) - 1, samples).astype(int)])),
+            diagnostics,
+            notes,
+        )

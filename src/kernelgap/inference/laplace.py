@@ -4,26 +4,25 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 
-from kernelgap.inference.lbfgs import Loss, evaluate
-from kernelgap.inference.optimize import loss_of
+from kernelgap.inference.lbfgs import Loss
+from kernelgap.inference.modes import loss_of
+from kernelgap.inference.newton import hessian
 from kernelgap.inference.space import Space
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.posterior import Posterior
 from kernelgap.observations import Array
 from kernelgap.runtime.resources import threads
 
-STEP = 1e-3
 MOST_HYPERPARAMETERS = 60
 
 
 def curvature(space: Space, loss: Loss, point: Array) -> tuple[Array, Array, float]:
     """The eigenvalues and axes of minus the log density's Hessian, and the density's loss, at a mode."""
-    rows, inward = len(space.process.rows), np.where(point + STEP > space.bounds[1], -STEP, STEP)
-    losses, gradients = evaluate(loss, space.process, np.vstack([point, point + np.diag(inward)]))
-    hessian = rows * (gradients[1:] - gradients[0]) / inward[:, None]
+    rows = len(space.process.rows)
+    matrix, gradient, value = hessian(loss, space.process, point, space.bounds, space.finest(point[None])[0])
     # On a bound the density falls off with its slope, not its curvature.
-    eigenvalues, axes = np.linalg.eigh((hessian + hessian.T) / 2 + np.diag((rows * gradients[0]) ** 2))
-    return eigenvalues, axes, losses[0]
+    eigenvalues, axes = np.linalg.eigh(rows * matrix + np.diag((rows * gradient) ** 2))
+    return eigenvalues, axes, value
 
 
 def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
@@ -37,7 +36,7 @@ def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
     with threads(process.longest), torch.no_grad():
         if 0 < space.size <= MOST_HYPERPARAMETERS:
             eigenvalues, axes, _ = curvature(space, loss_of(space, process), point := space.point(values))
-            width = z * np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, 1e-6)))
+            width = z * np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, 1e-6 / space.broadest.max() ** 2)))
             lower, upper = (space.natural((point + sign * width).clip(*space.bounds)) for sign in (-1, 1))
             ends = {name: (lower[space.names == name], upper[space.names == name]) for name in space.free}
         regression = process.regression({name: values[name] for name in declared})[1]

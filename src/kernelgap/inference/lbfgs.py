@@ -34,8 +34,14 @@ def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]
     return np.where(usable, losses, np.inf), np.where(usable[:, None], gradients, 0)
 
 
-def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int) -> tuple[Array, Array]:
-    """The best point and loss of each start. `bounds` is (2, size), or (2, starts, size) for separate problems."""
+def minimise(
+    loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int, units: Array | None = None
+) -> tuple[Array, Array]:
+    """The best point and loss of each start, which may have its own `units` to step in.
+
+    `bounds` is (2, size), or (2, starts, size) for separate problems.
+    """
+    unit = np.ones_like(starts) if units is None else units
     low, high = (np.broadcast_to(end, starts.shape) for end in bounds)
     best = starts.clip(low, high)
     first, first_gradients = evaluate(loss, process, best)
@@ -43,15 +49,19 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
 
     def descend(run: int) -> None:
         # The first step is as long as the gradient, which from a poor start would land on the bounds.
-        scale, start = max(1.0, np.abs(first_gradients[run]).max()), best[run].copy()
+        scale, start = max(1.0, np.abs(first_gradients[run] * unit[run]).max()), best[run] / unit[run]
 
-        def scaled(u: Array) -> tuple[float, Array]:
-            value, gradient = (first[run], first_gradients[run]) if np.array_equal(u, start) else scheduler.switch(u)
+        def scaled(steps: Array) -> tuple[float, Array]:
+            u = (steps * unit[run]).clip(low[run], high[run])
+            value, gradient = (
+                (first[run], first_gradients[run]) if np.array_equal(steps, start) else scheduler.switch(u)
+            )
             if value < least[run]:
                 best[run], least[run] = u, value
             # L-BFGS-B backs off from a finite rise, but gives up at infinity.
-            return (value if np.isfinite(value) else least[run] + 1) / scale, gradient / scale
+            return (value if np.isfinite(value) else least[run] + 1) / scale, gradient * unit[run] / scale
 
+        limits = Bounds(low[run] / unit[run], high[run] / unit[run])
         options = {
             "maxiter": iterations,
             "maxfun": 2 * iterations,
@@ -59,11 +69,12 @@ def minimise(loss: Loss, process: Process, starts: Array, bounds: Array, iterati
             "gtol": GRADIENT_TOLERANCE / scale,
             "maxcor": 20,
         }
-        minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(low[run], high[run]), options=options)
+        minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
 
     def overtaken(run: int) -> bool:
         """A run that comes this near a better one is in its basin, and would only repeat its work."""
-        return bounds.ndim == 2 and bool((np.abs(best[least < least[run]] - best[run]).max(1) < SAME_BASIN).any())
+        apart = np.abs(best[least < least[run]] - best[run]) / unit[run]
+        return bounds.ndim == 2 and bool((apart.max(1) < SAME_BASIN).any())
 
     runs = {run: greenlet(descend) for run in np.flatnonzero(np.isfinite(first)).tolist() if iterations}
     asked = {run: descent.switch(run) for run, descent in runs.items()}

@@ -8,9 +8,9 @@ import numpy as np
 from kernelgap.data import Truth
 from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Values
-from kernelgap.inference.base import Inference
+from kernelgap.inference.base import Inference, Work
 from kernelgap.inference.lbfgs import minimise
-from kernelgap.inference.optimize import loss_of
+from kernelgap.inference.modes import loss_of
 from kernelgap.inference.space import Space
 from kernelgap.models.posterior import SINGULAR, Posterior
 from kernelgap.models.process import Process, take
@@ -61,14 +61,18 @@ class Lengthscale(Inference):
         if process.hyperparameters["lengthscale"].has_prior:
             raise KernelgapError("A grid search has no use for a prior on the lengthscale. Give only low and high")
 
+    def work(self, process: Process) -> Work:
+        others = Space(process, {} if self.optimize_all else self._fixed(process, None)).names != "lengthscale"
+        return Work(self.points * (1 + 10 * others.sum()), self.points)
+
     def _fixed(self, process: Process, truth: Truth | None) -> Values:
         fixed, declared = {}, process.hyperparameters
         if process.mean_is_constant:
             fixed["mean"] = process.tensor(process.levels.level * (truth is None))[None, :, None]
         if "variance" in declared and not declared["variance"].held:
             known = truth.kernel.hyperparameters if truth else {}
-            true = [declared.starts[0].sum() for declared in known.values() if declared.amplitude]
-            start = np.full((1, 1, 1), sum(true) or declared["variance"].starts[0, 0])
+            amplitudes = [true.variance for true in known.values() if true.amplitude]
+            start = np.full((1, 1, 1), sum(amplitudes) or declared["variance"].starts[0, 0])
             fixed["variance"] = process.tensor(start.clip(*declared["variance"].bounds))
         return fixed
 

@@ -34,7 +34,7 @@ class Space:
         inferred_noise = "noise_std" in self.free and not self.free["noise_std"].by_user
         # A factor of a product has other units than y squared, so each amplitude counts in its own.
         self._amplitudes = {
-            name: LEAST_NOISE * process.scales.y_std**2 / float(np.mean(hyperparameter.unit))
+            name: LEAST_NOISE * process.scales.y_std**2 / float(np.mean(hyperparameter.unit)) ** hyperparameter.power
             for name, hyperparameter in process.hyperparameters.items()
             if hyperparameter.amplitude and inferred_noise
         }
@@ -42,7 +42,12 @@ class Space:
         self.names = np.repeat(list(self.free), self.sizes)
         self.size = len(self.names)
         self._positive = self._join(lambda free: free.positive)[0].astype(bool)
-        self._step = self._join(lambda free: free.step)[0]
+        self._span = self._join(lambda free: np.nan if free.span is None else free.span)[0]
+        self.cyclic = ~np.isnan(self._span)
+        shortest = self._join(lambda free: free.starts.min(0))[0]
+        self._step = np.where(self.cyclic, np.minimum(1, shortest / self._span), self._join(lambda free: free.step)[0])
+        self.broadest = np.where(self.cyclic, 1 / self._step, 1.0)
+        """For a period, the steps in a factor of e."""
         self._origin = self._warp(self._join(lambda free: free.starts[0]))[0]
         count = max([1, *(len(hyperparameter.starts) for hyperparameter in self.free.values())])
         # Shorter lists of starts go round again, so that the longer ones meet all their values.
@@ -77,6 +82,10 @@ class Space:
         warped = self._origin + u * self._step
         return np.exp(warped, out=warped, where=self._positive)
 
+    def finest(self, u: Array) -> Array:
+        """For a period, the steps that turn its phase once across the data."""
+        return np.where(self.cyclic, np.minimum(1, self.natural(u) / self._span) / self._step, 1.0)
+
     def point(self, values: Values) -> Array:
         """Of the first setting."""
         return self.encode(np.concatenate([values[name][0, 0].cpu().numpy() for name in self.free])).clip(*self.bounds)
@@ -90,7 +99,8 @@ class Space:
         if self._amplitudes:
             noise = values["noise_std"].square()
             for name, share in self._amplitudes.items():
-                noise = noise.add(values[name].sum(-1, keepdim=True), alpha=share)
+                variance = values[name] if self.process.hyperparameters[name].power == 1 else values[name].square()
+                noise = noise.add(variance.sum(-1, keepdim=True), alpha=share)
             values["noise_std"] = noise.sqrt()
         return values
 

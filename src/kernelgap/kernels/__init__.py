@@ -10,11 +10,13 @@ from kernelgap.kernels.foreign import Foreign
 from kernelgap.kernels.formula import from_formula
 from kernelgap.kernels.linear import Linear
 from kernelgap.kernels.matern import Matern
+from kernelgap.kernels.oscillators import SHO, Rotation
 from kernelgap.kernels.periodic import Periodic
 from kernelgap.kernels.piecewise import PiecewisePolynomial
 from kernelgap.kernels.quasi_periodic import QuasiPeriodic
 from kernelgap.kernels.rbf import RBF
 from kernelgap.kernels.seasonal import Seasonal
+from kernelgap.kernels.smooth_seasonal import SmoothSeasonal
 from kernelgap.kernels.spectral_mixture import SpectralMixture
 from kernelgap.kernels.stationary import Stationary
 from kernelgap.kernels.trivial import Flat, RandomWalk
@@ -22,6 +24,7 @@ from kernelgap.kernels.trivial import Flat, RandomWalk
 __all__ = [
     "FKL",
     "RBF",
+    "SHO",
     "ArcCosine",
     "Category",
     "FeatureKernel",
@@ -37,7 +40,9 @@ __all__ = [
     "Product",
     "QuasiPeriodic",
     "RandomWalk",
+    "Rotation",
     "Seasonal",
+    "SmoothSeasonal",
     "SpectralMixture",
     "Stationary",
     "Sum",

@@ -81,6 +81,10 @@ class Kernel(metaclass=_Frozen):
         """Its state-space form along the first input."""
         return None
 
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        """For each term, coordinates (N, K) in which near rows are those that it ties together, at one setting."""
+        return [x / self.span.to(x.device)]
+
     def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor] | None:
         """For a spectral kernel, frequencies (F,) along one input and the one-sided density (..., F) at them."""
         return None
@@ -205,7 +209,7 @@ class Kernel(metaclass=_Frozen):
         return kernel
 
     def _declare_on(self, scales: Scales) -> None:
-        self.inputs = scales.inputs
+        self.inputs, self.span = scales.inputs, torch.tensor(scales.span)
         self.own = {
             name: default.given(name, self.settings.get(name)) for name, default in self.declare(scales).items()
         }

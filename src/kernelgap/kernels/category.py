@@ -87,3 +87,8 @@ class Category(Kernel):
 
     def diagonal(self, x: Tensor, values: Values) -> Tensor:
         return values["variance"] * torch.ones_like(x[..., 0])
+
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        """Each label is a point in a random direction, as far from the others as their correlation implies."""
+        distance = (1 + 1 / values["shared"]).log().sqrt()
+        return [distance * (x * x.new_tensor([12.9898, 78.233, 37.719]) + 1).sin()]

@@ -90,6 +90,9 @@ class OnColumns(Kernel):
     def diagonal(self, x: Tensor, values: Values) -> Tensor:
         return self.kernel.diagonal(x[..., self.dims], values)
 
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        return self.kernel.coordinates(x[:, self.dims], values)
+
     def check_inputs(self, x: Tensor) -> None:
         self.kernel.check_inputs(x[..., self.dims])
 

@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
+from itertools import chain, product
 from typing import Any, Self
 
 import gpytorch
 import numpy as np
+import torch
 from torch import Tensor
 
 from kernelgap.errors import KernelgapError
@@ -77,6 +79,9 @@ class Composite(Kernel):
         terms = self.parts.items()
         return reduce(self.combine, (term.diagonal(x, self.values_of(name, values)) for name, term in terms))
 
+    def _coordinates_of_terms(self, x: Tensor, values: Values) -> list[list[Tensor]]:
+        return [term.coordinates(x, self.values_of(name, values)) for name, term in self.parts.items()]
+
     def form(self, values: Values) -> Form | None:
         forms = [form_of(term, self.values_of(name, values)) for name, term in self.parts.items()]
         return None if any(form is None for form in forms) else reduce(self.combine, forms)
@@ -109,6 +114,9 @@ class Sum(Composite):
     """
 
     combine, sign = staticmethod(operator.add), "+"
+
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        return list(chain.from_iterable(self._coordinates_of_terms(x, values)))
 
     @property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
@@ -149,6 +157,9 @@ class Product(Composite):
         super().__init__(*terms, **named)
         self.leader, self.held_variance = self._share_out()
 
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        return [torch.cat(factors, -1) for factors in product(*self._coordinates_of_terms(x, values))]
+
     def _share_out(self) -> tuple[int, float]:
         """The place of the factor whose variance is inferred, and the product of the variances that are held."""
         amplitudes = {place: own for place, term in enumerate(self.parts.values()) if (own := _amplitudes(term))}
@@ -163,7 +174,7 @@ class Product(Composite):
             return any(amplitude.by_user for amplitude in free[place]), sum(amplitude.size for amplitude in free[place])
 
         held = [own for place, own in amplitudes.items() if place not in free]
-        held_variance = math.prod(sum(float(amplitude.starts[0].sum()) for amplitude in own) for own in held)
+        held_variance = math.prod(sum(amplitude.variance for amplitude in own) for own in held)
         return max(free, key=claim, default=-1), held_variance
 
     def for_data(self, scales: Scales) -> Self:

@@ -17,7 +17,7 @@ from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthsca
 from kernelgap.kernels.base import Gram, Kernel
 from kernelgap.kernels.module import Module
 from kernelgap.kernels.periodic import shapes
-from kernelgap.kernels.periodogram import periods
+from kernelgap.kernels.periods import periods
 from kernelgap.kernels.stationary import TINY, differences
 from kernelgap.observations import Scales
 
@@ -132,10 +132,11 @@ class Foreign(Kernel):
             if leaf in AMPLITUDES:
                 hyperparameter = variances(np.ones(len(initial)))
             elif leaf in ("lengthscale", "period_length"):
-                rule = (
-                    periods if leaf == "period_length" else shapes if hasattr(module, "period_length") else lengthscales
-                )
-                by_input = rule(scales)
+                if leaf == "period_length":
+                    setting = self.settings.get(name) if len(initial) == scales.dims else None
+                    by_input = periods(scales, setting, name)
+                else:
+                    by_input = shapes(scales) if hasattr(module, "period_length") else lengthscales(scales)
                 dims = np.arange(scales.dims) if module.active_dims is None else module.active_dims.numpy()
                 dims = np.resize(dims[scales.span[dims].argmax()] if len(dims) != len(initial) else dims, len(initial))
                 hyperparameter = Hyperparameter(
@@ -143,6 +144,7 @@ class Foreign(Kernel):
                     by_input.typical[:, dims],
                     by_input.bounds[:, dims],
                     unit=np.resize(by_input.unit, scales.dims)[dims],
+                    span=None if by_input.span is None else by_input.span[dims],
                 )
         if constraint is None:
             return hyperparameter
@@ -161,6 +163,7 @@ class Foreign(Kernel):
         names = [name for name, *_ in unknowns] + (["variance"] if self.scaled else [])
 
         def one(values: Values, a: Tensor, b: Tensor) -> Tensor:
+            a, b = (x.reshape(-1, *x.shape[-2:]).squeeze(0) for x in (a, b))
             raw = {
                 key: (constraint.inverse_transform(values[name]) if constraint else values[name]).view(parameter.shape)
                 for name, key, parameter, constraint in unknowns
@@ -173,11 +176,15 @@ class Foreign(Kernel):
             used = {name: values[name] for name in names}
             batch = np.broadcast_shapes(x1.shape[:-2], *(value.shape[:-1] for value in used.values()))
             a, b = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
+            # GPyTorch takes a batch of inputs at once, but only one setting.
+            settings = np.broadcast_shapes((1,) * len(batch), *(value.shape[:-1] for value in used.values()))
+            looped = max((axis + 1 for axis, size in enumerate(settings) if size > 1), default=0)
+            first = (0,) * (len(batch) - looped)
             grams = [
-                one({name: value.expand(*batch, -1)[at] for name, value in used.items()}, a[at], b[at])
-                for at in np.ndindex(batch)
+                one({name: value.expand(*batch, -1)[at + first] for name, value in used.items()}, a[at], b[at])
+                for at in np.ndindex(batch[:looped])
             ]
-            return torch.stack(grams).view(*batch, *grams[0].shape)
+            return torch.stack(grams).view(*batch, *grams[0].shape[-2:])
 
         return gram
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -40,7 +40,7 @@ class Form:
         return Form(np.ones(size), v, diagonal, lambda steps: steps.new_ones(size, len(steps)), loading)
 
     @staticmethod
-    def rotations(cosine: Tensor, sine: Tensor, angular: Tensor, damping: Tensor | None = None) -> Form:
+    def rotations(cosine: Tensor, angular: Tensor, sine: Tensor | None = None, damping: Tensor | None = None) -> Form:
         """The sum over H terms of exp(-damping t) (cosine cos(angular t) + sine sin(angular t)). Each is (..., H)."""
         first = 2 * np.arange(count := angular.shape[-1])
         pattern = np.stack([np.r_[first, first, first + 1, first + 1], np.r_[first, first + 1, first, first + 1]])
@@ -53,12 +53,25 @@ class Form:
                 cos, sin = fade * cos, fade * sin
             return torch.cat([cos, sin, -sin, cos], -2)
 
-        v = torch.stack(torch.broadcast_tensors(cosine, sine), -1).flatten(-2)
+        v = torch.stack(torch.broadcast_tensors(cosine, 0 * cosine if sine is None else sine), -1).flatten(-2)
         return Form(np.tile([1.0, 0.0], count), v, pattern, transition)
 
     @property
     def size(self) -> int:
         return len(self.u)
+
+    def scaled(self, variance: Tensor) -> Form:
+        return replace(self, v=self.v * variance)
+
+    def cut_short(self) -> Form:
+        return replace(self, exact=False)
+
+    def covariance(self, lags: Tensor) -> Tensor:
+        """u' A(lag) v, for a form without loadings."""
+        rows, columns = self.pattern
+        read = np.flatnonzero(self.u[rows])
+        weights = self.v[..., columns[read]] * self.v.new_tensor(self.u[rows[read]])
+        return (weights[..., None] * self.transition(lags)[..., read, :]).sum(-2)
 
     def loadings(self, x: Tensor) -> Tensor:
         return x.new_ones(len(x), self.size) if self.loading is None else self.loading(x)

@@ -16,11 +16,13 @@ from kernelgap.kernels.composite import Product, Sum
 from kernelgap.kernels.fkl import FKL
 from kernelgap.kernels.linear import Linear
 from kernelgap.kernels.matern import Matern
+from kernelgap.kernels.oscillators import SHO, Rotation
 from kernelgap.kernels.periodic import Periodic
 from kernelgap.kernels.piecewise import PiecewisePolynomial
 from kernelgap.kernels.quasi_periodic import QuasiPeriodic
 from kernelgap.kernels.rbf import RBF
 from kernelgap.kernels.seasonal import Seasonal
+from kernelgap.kernels.smooth_seasonal import SmoothSeasonal
 from kernelgap.kernels.spectral_mixture import SpectralMixture
 from kernelgap.kernels.trivial import Flat, RandomWalk
 from kernelgap.observations import CYCLES
@@ -42,7 +44,10 @@ KERNELS: dict[str, partial[Any]] = {
     "quasi_periodic": partial(QuasiPeriodic),
     "random_walk": partial(RandomWalk),
     "rbf": partial(RBF),
+    "rotation": partial(Rotation),
     "seasonal": partial(Seasonal),
+    "sho": partial(SHO),
+    "smooth_seasonal": partial(SmoothSeasonal),
     "spectral_mixture": partial(SpectralMixture),
 }
 WORDS: dict[str, Any] = {"null": None, "none": None, "true": True, "false": False, **CYCLES}
@@ -159,8 +164,8 @@ class _Parser:
         return float(self.take())
 
     def entry(self) -> tuple[str, Any]:
-        if self.next not in ("low", "high", "median", "spread"):
-            self.expected("low, high, median or spread")
+        if self.next not in ("low", "high", "median", "spread", "start"):
+            self.expected("low, high, median, spread or start")
         key = self.take()
         if not (self.accept(":") or self.accept("=")):
             self.expected("':'")
@@ -180,4 +185,4 @@ def from_formula(formula: str) -> Kernel:
     kernel = parser.sum()
     if parser.next:
         parser.expected("'+' or '*'")
-    return kernel if isinstance(kernel, Sum | Product) else Sum(kernel)
+    return kernel if type(kernel) in (Sum, Product) else Sum(kernel)

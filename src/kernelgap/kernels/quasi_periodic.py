@@ -1,11 +1,26 @@
+import numpy as np
+import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
 from kernelgap.kernels.base import Gram, Kernel
-from kernelgap.kernels.periodic import periodic_exponent, shapes
-from kernelgap.kernels.periodogram import periods
+from kernelgap.kernels.forms import Form
+from kernelgap.kernels.periodic import cycle_form, harmonics_needed, on_circle, periodic_exponent, shapes
+from kernelgap.kernels.periods import periods
 from kernelgap.kernels.stationary import decay, differences, weighted_sum
 from kernelgap.observations import Scales
+
+# The all-pole process of order 4 that is nearest to an RBF has the poles -damping ± i angular. It is off by 0.002.
+POLES = np.array([-1.2366 + 0.5918j, -1.125 + 1.8771j])
+TOLERANCE, MOST_HARMONICS = 1e-5, 16
+
+
+def envelope_form(lengthscale: Tensor) -> Form:
+    """Nearly an RBF of variance one, as two damped waves."""
+    every = np.r_[POLES, POLES.conj()]
+    residues = np.array([1 / np.prod(pole - every[every != pole]) / np.prod(-pole - every) for pole in POLES])
+    weights, poles = torch.tensor(residues / residues.real.sum()), torch.tensor(POLES)
+    return Form.rotations(weights.real, poles.imag / lengthscale, -weights.imag, -poles.real / lengthscale)
 
 
 def drifting_season(lags: Tensor, period: Tensor, shape: Tensor, lengthscale: Tensor) -> Tensor:
@@ -34,7 +49,7 @@ class QuasiPeriodic(Kernel):
 
     def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
         return {
-            "period": periods(scales, cycles=2),
+            "period": periods(scales, self.settings["period"], repeats=2),
             "shape": shapes(scales),
             "lengthscale": lengthscales(scales, [0.5]),
             "variance": variances(scales.y_std),
@@ -49,3 +64,13 @@ class QuasiPeriodic(Kernel):
             )
 
         return gram
+
+    def form(self, values: Values) -> Form | None:
+        if len(self.inputs) > 1:
+            return None
+        harmonics = harmonics_needed(values["shape"], TOLERANCE, MOST_HARMONICS)
+        form = cycle_form(values["period"], values["shape"], harmonics) * envelope_form(values["lengthscale"])
+        return form.scaled(values["variance"]).cut_short()
+
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        return [torch.cat([on_circle(x, values["period"], values["shape"]), x / values["lengthscale"]], -1)]

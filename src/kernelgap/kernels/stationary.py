@@ -68,3 +68,6 @@ class Stationary(Kernel):
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         r = distance(x1, x2)
         return lambda values: values["variance"][..., None] * self.profile(r(values["lengthscale"]), values)
+
+    def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
+        return [x / values["lengthscale"]]

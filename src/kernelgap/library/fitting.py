@@ -9,6 +9,8 @@ from kernelgap.inference import Inference, Lengthscale
 from kernelgap.kernels import Matern, from_formula
 from kernelgap.methods import Estimator, Fitted, GaussianProcess, Method
 from kernelgap.models import GP
+from kernelgap.observations import Observations
+from kernelgap.runtime.estimate import Estimate
 
 
 def method_from(kernel: Any, model: GP | None, inference: Inference | None, device: str = "cpu") -> Method:
@@ -20,19 +22,22 @@ def method_from(kernel: Any, model: GP | None, inference: Inference | None, devi
     return GaussianProcess(kernel, model or GP(), inference, device)
 
 
-def check(method: Method, data: Dataset) -> None:
-    """Everything that can be refused is refused here, before any large allocation."""
+def _asked(method: Method, data: Dataset) -> list[Observations]:
+    """The held-out inputs, which the joint metrics take together with the training rows."""
     if not isinstance(data, Dataset):
         raise KernelgapError(f"data must be an instance from kernelgap.data, not {type(data).__name__}")
-    if not isinstance(method, GaussianProcess):
-        method.check(data.training)
-        return
-    design, process = method.process(data.training)
-    method.inference_for(process)
-    for held_out in (data.ood, data.id):  # the joint metrics work on training and held-out rows together
-        process.on(design.encode(data.train + held_out)).check_size()
-    if isinstance(method.inference, Lengthscale):
+    if isinstance(method, GaussianProcess) and isinstance(method.inference, Lengthscale):
         check_study(method.inference, data)
+    return [rows.without_y() for rows in (data.ood, data.id) if len(rows)]
+
+
+def check(method: Method, data: Dataset) -> Estimate:
+    """Refuse whatever `fit` would before any large allocation, and say how long it would take."""
+    asked = _asked(method, data)
+    if isinstance(method, GaussianProcess):
+        return method.prepared(data.training, 0, asked)[2]
+    method.check(data.training)
+    return method.estimate(data.training)
 
 
 def fit(
@@ -63,7 +68,9 @@ def fit(
     if method is not None and kernel is not None:
         raise KernelgapError("Give a kernel or a method, not both")
     method = method_from(kernel if method is None else method, model, inference, device)
-    check(method, data)
-    if isinstance(method, GaussianProcess) and isinstance(method.inference, Lengthscale):
-        return with_curve(method.fit(data.training, seed), method.inference, data)
-    return method.fit(data.training, seed)
+    if not isinstance(method, GaussianProcess):
+        check(method, data).announce("This fit")
+        return method.fit(data.training, seed)
+    asked = _asked(method, data)
+    fitted = method.fit(data.training, seed, asked)
+    return with_curve(fitted, method.inference, data) if isinstance(method.inference, Lengthscale) else fitted

@@ -20,6 +20,7 @@ from kernelgap.data.sheet import Sheet
 from kernelgap.errors import KernelgapError
 from kernelgap.models.distributions import TAIL, Distribution
 from kernelgap.observations import Array, Observations
+from kernelgap.runtime.estimate import Estimate
 
 RESULTS = ("mean", "std", "std_latent", "lower", "upper")
 
@@ -38,6 +39,10 @@ class Method(ABC):
 
     def check(self, training: Training) -> None:  # noqa: B027
         """Refuse data that the method cannot suit, before any fitting."""
+
+    def estimate(self, training: Training) -> Estimate:
+        """How long a fit will take, where the method can tell."""
+        return Estimate(0.0)
 
     @abstractmethod
     def fit(self, training: Training, seed: int) -> Fitted: ...

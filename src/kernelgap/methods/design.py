@@ -20,7 +20,7 @@ def _placed(kernel: Kernel, numeric: list[str], labelled: list[str]) -> Kernel:
     """A term that names no columns takes the numeric inputs, or if it is a category the one column of labels."""
     if isinstance(kernel, OnColumns):
         return kernel
-    if isinstance(kernel, Composite):
+    if isinstance(kernel, Composite) and not kernel.own:
         return kernel.mapped(lambda term: _placed(term, numeric, labelled))
     if isinstance(kernel, Category):
         if len(labelled) != 1:

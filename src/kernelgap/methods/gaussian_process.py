@@ -1,5 +1,6 @@
 """The GP as a method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from kernelgap.data import Training
 from kernelgap.errors import KernelgapError
 from kernelgap.inference import Bayes, Inference, Optimize
 from kernelgap.inference.laplace import laplace_intervals
+from kernelgap.inference.modes import guided
 from kernelgap.kernels import Kernel, Matern, Sum
 from kernelgap.kernels.columns import columns_named, find
 from kernelgap.kernels.composite import GROUP
@@ -18,14 +20,21 @@ from kernelgap.methods.base import Fitted, Method, section
 from kernelgap.methods.design import Design
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL, Distribution, Mixture, log_mean_exp
+from kernelgap.models.groups import Group
 from kernelgap.models.mean import Levels
 from kernelgap.models.posterior import SINGULAR, Posterior
 from kernelgap.models.process import Process
 from kernelgap.observations import Array, Observations
+from kernelgap.runtime.estimate import Estimate
 from kernelgap.runtime.resources import find_device, threads
 
 INFERENCE_STREAM = 1  # keeps the fit's random numbers apart from those that drew the data
 NUMBERS_AT_ONCE = 4 * 10**6
+SURELY_SMALL = 500  # rows, which every solver takes
+APPROXIMATE = {
+    "state_space": "the solver is approximate (state_space, with each cycle's series cut short)",
+    "vecchia": "the solver is approximate (vecchia, which model.neighbours makes closer and model.solver=dense exact)",
+}
 
 
 @dataclass(frozen=True)
@@ -67,16 +76,27 @@ class GaussianProcess(Method):
         inference.check(process)
         return inference
 
-    def check(self, training: Training) -> None:
-        process = self.process(training)[1]
-        self.inference_for(process)
-        process.check_size()
-
-    def fit(self, training: Training, seed: int) -> "FittedGP":
+    def prepared(
+        self, training: Training, seed: int, asked: Sequence[Observations]
+    ) -> tuple[Design, Process, Estimate]:
+        """With its solvers chosen. It refuses what cannot be fitted, or scored with rows that will be `asked`."""
         design, process = self.process(training, seed)
+        inference = self.inference_for(process)
+        process = process.affording(*inference.work(process))
+        for rows in asked:
+            if process.longest + len(rows) > SURELY_SMALL:
+                process.on(process.rows + design.encode(rows)).affording(1)
+        return design, process, estimate_of(process, inference)
+
+    def check(self, training: Training) -> None:
+        self.prepared(training, 0, ())
+
+    def fit(self, training: Training, seed: int, asked: Sequence[Observations] = ()) -> "FittedGP":
+        design, process, estimate = self.prepared(training, seed, asked)
+        estimate.announce("This fit")
         with threads(process.longest), torch.no_grad():
             rng = np.random.default_rng([seed, INFERENCE_STREAM])
-            posterior = self.inference_for(process).run(process, rng, training.truth)
+            posterior = self.inference_for(process).run(guided(process, rng), rng, training.truth)
         return FittedGP(self, training, seed, design, _checked(posterior))
 
     def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedGP":
@@ -88,8 +108,23 @@ class GaussianProcess(Method):
         design, process = replace(self, device="cpu").process(training, seed)
         kernel, levels = process.kernel.with_buffers(tensors("buffer/")), Levels(state["level"], state["unit"])
         process = replace(process, parts=replace(process.parts, kernel=kernel, levels=levels))
+        process = process.solved(exact=bool(state["exact"]), guide=tensors("guide/") or None)
         fitted = FittedGP(self, training, seed, design, Posterior(process, tensors("value/")))
         return fitted.condition(Observations(**given)) if (given := section(state, "given/")) else fitted
+
+
+def estimate_of(process: Process, inference: Inference) -> Estimate:
+    quicker = []
+    if not isinstance(inference, Optimize) and not process.latent:
+        quicker.append("inference=optimize")
+    solvers = {group.kind.name for group in process.groups}
+    if process.parts.solving.name in ("dense", "toeplitz"):
+        quicker.append("model.solver=auto")
+    if "vecchia" in solvers:
+        quicker.append("fewer model.neighbours")
+    if solvers != {"state_space"}:
+        quicker.append("kernel=matern32 or seasonal" if process.scales.dims == 1 else "kernel=matern32")
+    return Estimate(process.seconds(*inference.work(process)), (*quicker, "fewer rows"))
 
 
 def _checked(posterior: Posterior) -> Posterior:
@@ -108,10 +143,17 @@ class FittedGP(Fitted):
     def __init__(self, method: Method, training: Training, seed: int, design: Design, posterior: Posterior) -> None:
         super().__init__(method, training, seed)
         self.design, self.posterior = design, posterior
-        self.diagnostics, self.notes = posterior.diagnostics, posterior.notes
         groups = posterior.process.groups
-        self.rows_at_once = NUMBERS_AT_ONCE // max(4, len(posterior), *(len(group.tasks) for group in groups))
+        widest = max(len(group.tasks) if type(group) is Group else 1 for group in groups)
+        self.rows_at_once = NUMBERS_AT_ONCE // max(4, len(posterior), widest)
         self.tags = {"solver": ", ".join(sorted({group.kind.name for group in groups}))}
+        inexact = sorted({group.kind.name for group in groups if not group.kind.is_exact(group.series)})
+        if inexact:
+            self.tags["approximate"] = "true"
+        self.diagnostics, self.notes = (
+            posterior.diagnostics,
+            posterior.notes + tuple(APPROXIMATE[name] for name in inexact),
+        )
 
     def with_posterior(self, posterior: Posterior) -> "FittedGP":
         return FittedGP(self.method, self.training, self.seed, self.design, posterior)
@@ -135,7 +177,9 @@ class FittedGP(Fitted):
 
     def condition(self, rows: Observations) -> "FittedGP":
         given = rows if self.given is None else replace(self.training, rows=self.given).given(rows).rows
-        process = self.posterior.process.on(self.design.encode(self.training.given(given).rows))
+        process = self.posterior.process.on(self.design.encode(self.training.given(given).rows)).affording(
+            0, len(self.posterior)
+        )
         process.kernel.check_inputs(process.tensor(process.rows.x))
         fitted = self.with_posterior(_checked(replace(self.posterior, process=process, grid=None)))
         fitted.given = given
@@ -146,6 +190,8 @@ class FittedGP(Fitted):
         return {
             "level": process.levels.level,
             "unit": process.levels.unit,
+            "exact": np.array(process.parts.solving.exact),
+            **{f"guide/{name}": value.numpy() for name, value in (process.parts.solving.guide or {}).items()},
             **{f"value/{name}": value.cpu().numpy() for name, value in self.posterior.values.items()},
             **{f"buffer/{name}": buffer.cpu().numpy() for name, buffer in process.kernel.named_buffers().items()},
             **{f"given/{name}": array for name, array in (vars(self.given) if self.given else {}).items()},

@@ -2,11 +2,12 @@
 
 import io
 import json
+import re
 import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from kernelgap.methods.base import Fitted, section
 from kernelgap.methods.building import METHOD_KEYS, Config, check_trusted, describe_method, method_of
 from kernelgap.observations import Array, Observations
 
-FORMAT = 2
+FORMAT = 3
 FILE = "model.npz"
 
 
@@ -88,6 +89,8 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
         )
     if version == 1:
         description, arrays = _from_format_1(description, arrays)
+    if version <= 2:  # every solver was exact
+        description["config"], arrays = from_format_2(description["config"]), arrays | {"state/exact": np.array(True)}
     config = description["config"]
     if not trust:
         check_trusted({key: config[key] for key in METHOD_KEYS if key in config})
@@ -115,3 +118,17 @@ def _from_format_1(description: Config, arrays: dict[str, Array]) -> tuple[Confi
         "state/unit": arrays["scale"],
     }
     return description | {"columns": description["columns"] | spelling, "notes": []}, moved
+
+
+def from_format_2(node: Any) -> Any:
+    """A configuration of format 1 or 2, in which `seasonal` was today's `smooth_seasonal`."""
+    if isinstance(node, list):
+        return list(map(from_format_2, node))
+    if not isinstance(node, dict):
+        return node
+    node = {key: from_format_2(value) for key, value in node.items()}
+    if node.get("_target_") in ("kernelgap.kernels.Seasonal", "kernelgap.kernels.seasonal.Seasonal"):
+        node["_target_"] = "kernelgap.kernels.SmoothSeasonal"
+    if node.get("_target_") == "kernelgap.kernels.from_formula":
+        node["formula"] = re.sub(r"(?i)\bseasonal\b", "smooth_seasonal", node["formula"])
+    return node

@@ -12,6 +12,8 @@ from kernelgap.models.tails import Tails
 from kernelgap.observations import Scales
 from kernelgap.solvers import SolverName
 
+MOST_NEIGHBOURS = 1000
+
 
 @dataclass(frozen=True)
 class GP:
@@ -23,6 +25,7 @@ class GP:
         solver: "auto", or the name of one.
         df: A finite number, or None to infer it, gives a Student-t process.
         plug_in: Whether to train a GP, and put its posterior into a t distribution.
+        neighbours: Of each row, under the vecchia solver. None is 30.
 
     >>> sorted(kg.fit(data, RBF(), GP(mean="linear", df=5.0)).hyperparameters)
     ['df', 'lengthscale', 'mean', 'mean_slope', 'noise_std', 'variance']
@@ -34,8 +37,11 @@ class GP:
     _: KW_ONLY
     df: Setting = math.inf
     plug_in: bool = False
+    neighbours: int | None = None
 
     def __post_init__(self) -> None:
+        if self.neighbours is not None and not 1 <= self.neighbours <= MOST_NEIGHBOURS:
+            raise SettingError(f"neighbours must be between 1 and {MOST_NEIGHBOURS:,}, not {self.neighbours}")
         self.declare(Scales.unit(1), 0.0)
 
     def transform(self, kernel: Kernel, seed: int) -> Kernel:

@@ -1,6 +1,5 @@
 """Tasks in groups, each of which one call to a solver serves."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +14,7 @@ from kernelgap.kernels import Kernel
 from kernelgap.models.mean import Levels, Mean
 from kernelgap.models.noise import Noise
 from kernelgap.observations import Observations
-from kernelgap.solvers import Series, Solver, SolverName, Terms, choose
-
-MAX_GROUP_TASKS = 128
-MAX_GROUP_NUMBERS = 2 * 10**7
+from kernelgap.solvers import Series, Solver, SolverName, Terms
 
 
 def for_tasks(values: Values, tasks: list[int]) -> Values:
@@ -33,6 +29,16 @@ class Moments(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Solving:
+    """What decides each group's solver."""
+
+    name: SolverName
+    neighbours: int
+    exact: bool = True
+    guide: Values | None = None
+
+
+@dataclass(frozen=True)
 class Parts:
     """What every group of a process has in common."""
 
@@ -40,7 +46,7 @@ class Parts:
     mean: Mean
     noise: Noise
     levels: Levels
-    solver: SolverName
+    solving: Solving
     device: torch.device
     own_kernels: bool  # whether each task has values of its own
 
@@ -49,6 +55,11 @@ class Parts:
 
     def known_variance(self, rows: Observations) -> np.ndarray:
         return (rows.y_err / self.levels.unit[rows.task]) ** 2
+
+    def series(self, members: list[Observations]) -> Series:
+        first, solving = members[0], self.solving
+        even_noise = np.ptp(self.known_variance(first)) == 0
+        return Series(self.kernel, first.x, even_noise, self.device, len(members), solving.neighbours, solving.guide)
 
 
 class Group:
@@ -63,7 +74,7 @@ class Group:
 
     @cached_property
     def solver(self) -> Solver:
-        return self.kind(self.parts.kernel, self.parts.tensor(self.series.x))
+        return self.kind.of(self.series)
 
     @cached_property
     def targets(self) -> Tensor:
@@ -81,6 +92,11 @@ class Group:
     @property
     def footprint(self) -> int:
         return self.solver.footprint * len(self.targets)
+
+    def seconds(self, likelihoods: float, settings: int) -> float:
+        """Roughly, for so many likelihoods with their gradients, and to predict every row from so many settings."""
+        once = likelihoods * self.kind.seconds(self.series) + settings * self.kind.predicting_seconds(self.series)
+        return once * (len(self.tasks) if self.parts.own_kernels else 1)
 
     def noise(self, values: Values) -> Tensor:
         return self.parts.noise.variance(values, self._known)
@@ -112,19 +128,3 @@ class Group:
             return Moments(torch.cat([mean[..., :width][:, 0, where], y[..., None]], -1), variance[:, 0, where])
 
         return moments
-
-
-def grouped(parts: Parts, rows: Observations) -> list[Group]:
-    """It refuses a series that is too large."""
-    alike = defaultdict(list)
-    for at in rows.rows_by_task().values():
-        own = rows[at]
-        alike[own.x.tobytes(), own.z.tobytes(), parts.known_variance(own).tobytes()].append(own)
-    groups = []
-    for members in alike.values():
-        first = members[0]
-        series = Series(parts.kernel, first.x, np.ptp(parts.known_variance(first)) == 0, parts.device, len(members))
-        solver = choose(series, parts.solver)
-        most = np.clip(MAX_GROUP_NUMBERS // len(first) ** (2 if parts.own_kernels else 1), 1, MAX_GROUP_TASKS)
-        groups += [Group(parts, members[at : at + most], series, solver) for at in range(0, len(members), most)]
-    return groups

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.models.distributions import Mixture
-from kernelgap.models.groups import Moments, for_tasks
+from kernelgap.models.groups import Group, Moments, for_tasks
 from kernelgap.models.process import Process, batch_size, take
 from kernelgap.models.tails import log_density
 from kernelgap.observations import Array, Observations
@@ -74,9 +74,12 @@ class Posterior:
 
     def log_joint(self, rows: Observations) -> Array:
         """log p(y of these rows, together | training y), (B, T): the difference of two likelihoods."""
-        both = self.process.on(self.process.rows + rows)
+        both = self.process.on(self.process.rows + rows).affording(len(self) / 3)
+        # Both likelihoods are approximated alike, or their errors would not cancel.
+        alike = both.parts.solving.exact == self.process.parts.solving.exact
+        trained = self._trained if alike else replace(self, process=self.process.solved(exact=False))._trained
         with threads(both.longest):
-            logdet, quad, count = (a - b for a, b in zip(both.residual_terms(self.values), self._trained, strict=True))
+            logdet, quad, count = (a - b for a, b in zip(both.residual_terms(self.values), trained, strict=True))
         df, inflation = self._tails
         return log_density(logdet + count * inflation.log(), quad / inflation, count, df).cpu().numpy()
 
@@ -96,6 +99,9 @@ class Posterior:
 
     def moments(self, rows: Observations, term: str | None = None) -> tuple[Array, Array]:
         """The means and variances (B, M) of the function in the data's units, or of one `term` of a sum."""
+        if self.process.latent and len(tasks := np.unique(rows.task)) < len(self.process.counts):
+            # Each task has a factorisation of its own, and the others' are not needed.
+            return self.only(tasks.tolist()).moments(replace(rows, task=np.searchsorted(tasks, rows.task)), term)
         process, (means, variances) = self.process, np.empty((2, len(self), len(rows)))
         process.kernel.check_inputs(process.tensor(rows.x))
         coefficients = process.parts.mean.coefficients(self.values, process.levels)
@@ -129,19 +135,23 @@ class Posterior:
         settings, draws = rng.integers(len(self), size=count), np.empty((len(rows), count))
         for task, at in rows.rows_by_task().items():
             one_task, asked = self.only([task]), replace(rows[at], task=0 * at)
+            process = one_task.process
+            # Each row's y is its own number, which says where it went when its group sorted them.
+            both = replace(process.rows + asked, y=np.arange(len(process.rows) + len(at), dtype=float))
+            (joint,) = process.on(both).affording(len(np.unique(settings)) / 3).groups
+            (seen,) = process.on(both[: len(process.rows)]).groups
             for setting in np.unique(settings):
                 columns = np.flatnonzero(settings == setting)
-                draws[np.ix_(at, columns)] = one_task.setting(setting)._sample(asked, len(columns), rng)
+                with threads(len(both)):
+                    draws[np.ix_(at, columns)] = one_task.setting(setting)._sample(
+                        joint, seen, asked, len(columns), rng
+                    )
         return draws
 
-    def _sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
+    def _sample(self, joint: Group, seen: Group, rows: Observations, count: int, rng: np.random.Generator) -> Array:
         """Matheron's rule: the error of predicting a draw from the prior is a draw of the posterior's error."""
-        process, both = self.process, self.process.rows + rows
-        # Each row's y is its own number, which says where it went when the group sorted them.
-        (joint,) = process.on(replace(both, y=np.arange(len(both), dtype=float))).groups
-        order = joint.members[0].y.astype(int)
-        prior = joint.solver.draw(self.values, joint.noise(self.values), count, rng)[np.argsort(order)]
-        (seen,) = process.on(replace(process.rows, y=np.arange(len(process.rows), dtype=float))).groups
+        process = self.process
+        prior = joint.solver.draw(self.values, joint.noise(self.values), count, rng)[np.argsort(joint.members[0].y)]
         targets = prior[seen.members[0].y.astype(int)][None]
         predicted = seen.solver.conditional(self.values, seen.noise(self.values), targets)(process.tensor(rows.x))[0]
         error = (prior[len(process.rows) :] - predicted[0, 0]).cpu().numpy()

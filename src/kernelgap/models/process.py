@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,13 +14,16 @@ from torch import Tensor
 from kernelgap.hyperparameters import Hyperparameter, Values
 from kernelgap.kernels import Kernel
 from kernelgap.models.gp import GP
-from kernelgap.models.groups import Group, Parts, grouped
+from kernelgap.models.grouping import grouped
+from kernelgap.models.groups import Group, Parts, Solving
 from kernelgap.models.mean import Levels, Mean, Regression
 from kernelgap.models.tails import Tails, log_density
 from kernelgap.observations import Array, Input, Observations, Scales
-from kernelgap.solvers import CACHE_SIZE, Terms
+from kernelgap.solvers import CACHE_SIZE, NEIGHBOURS, Terms, check_size
 
 CPU = torch.device("cpu")
+PATIENCE = 60.0
+"""The seconds that exact algebra may take, by the solvers' own estimates, which are the same on any machine."""
 
 
 def batch_size(values: Values) -> int:
@@ -50,7 +54,7 @@ class Process:
         covariates: tuple[str, ...] = (),
     ) -> Process:
         """`reach` holds further inputs at which it must be valid. `inputs` and `covariates` describe x and z."""
-        kernel = model.transform(kernel, seed)
+        kernel, solving = model.transform(kernel, seed), Solving(model.solver, model.neighbours or NEIGHBOURS)
 
         def standardised(levels: Levels) -> Process:
             scales = Scales.of(replace(train, y=levels.standardised(train)), reach, inputs)
@@ -59,7 +63,7 @@ class Process:
             declared = own.hyperparameters | model.declare(scales, float(train.y.mean()))
             mean = Mean.of(scales, model.mean == "linear", covariates)
             own_kernels = any(hyperparameter.role == "latent" for hyperparameter in declared.values())
-            parts = Parts(own, mean, model.noise_model, levels, model.solver, device, own_kernels)
+            parts = Parts(own, mean, model.noise_model, levels, solving, device, own_kernels)
             return Process(parts, model.tails, train, scales, declared)
 
         # What the user says of a variance or the noise is in the data's units, so then the tasks keep theirs.
@@ -123,8 +127,22 @@ class Process:
         return grouped(self.parts, self.rows)
 
     def check_size(self) -> None:
-        """Refuse a series that no solver can take, without solving anything."""
-        grouped(self.parts, self.rows)
+        """Refuse a series that its solver cannot take, without solving anything."""
+        for group in self.groups:
+            check_size(group.kind, group.series)
+
+    def seconds(self, likelihoods: float, settings: int = 0) -> float:
+        return sum(group.seconds(likelihoods, settings) for group in self.groups)
+
+    def solved(self, **choices: Any) -> Process:
+        return replace(self, parts=replace(self.parts, solving=replace(self.parts.solving, **choices)))
+
+    def affording(self, likelihoods: float, settings: int = 0) -> Process:
+        """Exact, unless this much work would then take more than about a minute."""
+        too_slow = self.parts.solving.exact and self.seconds(likelihoods, settings) > PATIENCE
+        process = self.solved(exact=False) if too_slow else self
+        process.check_size()
+        return process
 
     @cached_property
     def footprint(self) -> int:

@@ -18,6 +18,7 @@ from kernelgap.observations import Array
 
 CACHE_SIZE = 2**17
 """Numbers in a temporary array that still fit in a core's cache."""
+NEIGHBOURS = 30
 LOADING_SECONDS = 1.3e-3
 """Of numba, as a share for each of a fit's likelihoods."""
 
@@ -59,6 +60,14 @@ class Series:
     even_noise: bool
     device: torch.device
     tasks: int = 1  # that share these inputs
+    neighbours: int = NEIGHBOURS
+    guide: Values | None = None  # a rough fit, by which near rows are found
+
+    @cached_property
+    def entry_seconds(self) -> float:
+        """Roughly, for an entry of the Gram matrix and its gradient."""
+        free = sum(not hyperparameter.held for hyperparameter in self.kernel.hyperparameters.values())
+        return 2e-8 * max(1, free - 1) + 2e-9 * (self.x.shape[1] - 1)
 
     @property
     def features(self) -> int:
@@ -77,11 +86,15 @@ class Solver(ABC):
     """
 
     name: ClassVar[str]
-    pilot_rows = 500
-    """A size at which trying many starts is cheap."""
+    least_gain = 1.0
+    """How many times faster than another it must be, to be chosen."""
 
     def __init__(self, kernel: Kernel, x: Tensor) -> None:
         self.kernel, self.x = kernel, x
+
+    @classmethod
+    def of(cls, series: Series) -> "Solver":
+        return cls(series.kernel, torch.tensor(series.x, device=series.device))
 
     @staticmethod
     @abstractmethod
@@ -101,6 +114,16 @@ class Solver(ABC):
     @abstractmethod
     def memory(series: Series) -> int:
         """The bytes that it needs."""
+
+    @classmethod
+    def predicting_seconds(cls, series: Series) -> float:
+        """Roughly, for as many predictions as rows."""
+        return cls.seconds(series)
+
+    @staticmethod
+    def pilot_rows(series: Series) -> int:
+        """A size at which trying many starts is cheap."""
+        return 500
 
     @staticmethod
     def is_exact(series: Series) -> bool:

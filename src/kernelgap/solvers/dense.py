@@ -54,8 +54,8 @@ class Cholesky(torch.autograd.Function):
         return by_gram, by_gram.diagonal(dim1=-2, dim2=-1), weighted if ctx.needs_input_grad[2] else None
 
 
-def factorising_seconds(size: int) -> float:
-    return 4e-4 + 2e-8 * size**2 + 2.5e-11 * size**3
+def factorising_seconds(size: int, entry_seconds: float = 2e-8) -> float:
+    return 4e-4 + entry_seconds * size**2 + 2.5e-11 * size**3
 
 
 class Dense(Solver):
@@ -67,7 +67,9 @@ class Dense(Solver):
 
     @staticmethod
     def seconds(series: Series) -> float:
-        return factorising_seconds(len(series.x)) + 1e-10 * len(series.x) ** 2 * series.features
+        return factorising_seconds(
+            len(series.x), 1e-10 * series.features + (2e-8 if series.features else series.entry_seconds)
+        )
 
     @staticmethod
     def limit(series: Series) -> int:

@@ -20,7 +20,6 @@ MAX_CELLS = 3 * 10**8
 class Features(Solver):
     kernel: FeatureKernel
     name = "features"
-    pilot_rows = 10**9  # a likelihood costs the same at any size
 
     def __init__(self, kernel: FeatureKernel, x: Tensor) -> None:
         super().__init__(kernel, x)
@@ -36,6 +35,10 @@ class Features(Solver):
     def seconds(series: Series) -> float:
         count = series.features
         return factorising_seconds(count) + 1e-10 * count**2 * (count if series.even_noise else len(series.x))
+
+    @staticmethod
+    def pilot_rows(series: Series) -> int:
+        return len(series.x)  # a likelihood costs the same at any size
 
     @staticmethod
     def limit(series: Series) -> int:

@@ -186,9 +186,12 @@ def _size(series: Series) -> int:
     return series.form.size if series.form else 0
 
 
+def _row_seconds(series: Series) -> float:
+    return 1e-7 + 4e-9 * _size(series) ** 2
+
+
 class StateSpace(Solver):
     name = "state_space"
-    pilot_rows = 20_000
 
     @staticmethod
     def applies(series: Series) -> bool:
@@ -196,7 +199,11 @@ class StateSpace(Solver):
 
     @staticmethod
     def seconds(series: Series) -> float:
-        return 6e-4 + len(series.x) * (1e-7 + 4e-9 * _size(series) ** 2) + LOADING_SECONDS / series.tasks**2
+        return 6e-4 + len(series.x) * _row_seconds(series) + LOADING_SECONDS / series.tasks**2
+
+    @staticmethod
+    def pilot_rows(series: Series) -> int:
+        return int(np.clip(5e-3 / _row_seconds(series), 1000, 10_000))
 
     @staticmethod
     def limit(series: Series) -> int:

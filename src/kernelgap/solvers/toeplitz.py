@@ -12,7 +12,7 @@ from kernelgap.hyperparameters import Values
 from kernelgap.kernels.base import Gram
 from kernelgap.observations import lattice
 from kernelgap.solvers.base import LOADING_SECONDS, Series, Terms
-from kernelgap.solvers.dense import Dense
+from kernelgap.solvers.dense import Dense, factorising_seconds
 
 
 class _Levinson(torch.autograd.Function):
@@ -64,6 +64,10 @@ class Toeplitz(Dense):
     @staticmethod
     def seconds(series: Series) -> float:
         return 6e-4 + 3e-9 * len(series.x) ** 2 + LOADING_SECONDS / series.tasks**2
+
+    @classmethod
+    def predicting_seconds(cls, series: Series) -> float:
+        return factorising_seconds(len(series.x))
 
     @cached_property
     def row(self) -> Gram:

@@ -20,7 +20,7 @@ from kernelgap.tracking.results import Result, run
 from kernelgap.tracking.secrets import redact, redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Row, Store, explained, process_tags
 
-RUN_FORMAT = "2"
+RUN_FORMAT = "3"
 
 
 def describe(error: BaseException) -> str:

@@ -1,0 +1,40 @@
+"""Small parts of the data, on which a fit can be tried cheaply."""
+
+import numpy as np
+
+from kernelgap.models.process import Process
+from kernelgap.observations import Array
+
+BLOCKS = 10
+SHRINKAGE = 10  # from one pilot to the next smaller
+PILOT_TASKS = 100
+
+
+def _part(x: Array, count: int, rng: np.random.Generator) -> Array:
+    """A few blocks of neighbours for the fine structure of sorted inputs, and a scatter for the broad one."""
+    edges, length = np.linspace(0, len(x), BLOCKS + 1).astype(int), count // (2 * BLOCKS)
+    starts = rng.integers(edges[:-1], edges[1:] - length + 1)
+    if x.shape[1] == 1:
+        blocks = [np.arange(start, start + length) for start in starts]
+    else:
+        scaled = x / np.where(x.std(0) > 0, x.std(0), 1.0)
+        blocks = [np.argpartition(np.square(scaled - scaled[start]).sum(1), length)[:length] for start in starts]
+    return np.unique(np.concatenate([*blocks, rng.choice(len(x), count // 2, replace=False)]))
+
+
+def _smaller(process: Process, rng: np.random.Generator) -> Process | None:
+    if (tasks := len(process.counts)) > 2 * PILOT_TASKS:
+        return process.only(sorted(rng.choice(tasks, max(PILOT_TASKS, tasks // SHRINKAGE), replace=False).tolist()))
+    longest = max(process.groups, key=lambda group: len(group.series.x))
+    if process.longest <= 1.5 * (least := longest.kind.pilot_rows(longest.series)):
+        return None
+    most = least if process.longest < 2 * SHRINKAGE * least else process.longest // SHRINKAGE
+    by_task = process.rows.rows_by_task().values()
+    kept = [at if len(at) <= most else at[_part(process.rows.x[at], most, rng)] for at in by_task]
+    return process.on(process.rows[np.concatenate(kept)])
+
+
+def pilots(process: Process, rng: np.random.Generator) -> list[Process]:
+    """From the smallest part up to the process itself."""
+    smaller = _smaller(process, rng)
+    return [process] if smaller is None else [*pilots(smaller, rng), process]
