@@ -11,7 +11,7 @@ from kernelgap.runtime.progress import progress
 STEP = 1e-3
 LONGEST_STEP = 2.0
 FLATTEST = 1e-5  # the least curvature that is believed
-LEFT_OVER = 0.005  # the nats, over all rows, that further steps would still gain
+LEFT_OVER = 0.001  # the nats, over all rows, that further steps would still gain
 
 
 def hessian(

@@ -1,12 +1,14 @@
 """Small parts of the data, on which a fit can be tried cheaply."""
 
+import math
+
 import numpy as np
 
 from kernelgap.models.process import Process
 from kernelgap.observations import Array
 
 BLOCKS = 10
-SHRINKAGE = 10  # from one pilot to the next smaller
+SHRINKAGE = 10  # roughly, from one pilot to the next smaller
 PILOT_TASKS = 100
 
 
@@ -28,7 +30,8 @@ def _smaller(process: Process, rng: np.random.Generator) -> Process | None:
     longest = max(process.groups, key=lambda group: len(group.series.x))
     if process.longest <= 1.5 * (least := longest.kind.pilot_rows(longest.series)):
         return None
-    most = least if process.longest < 2 * SHRINKAGE * least else process.longest // SHRINKAGE
+    excess = process.longest / least
+    most = round(process.longest / excess ** (1 / math.ceil(math.log(excess, 1.5 * SHRINKAGE))))
     by_task = process.rows.rows_by_task().values()
     kept = [at if len(at) <= most else at[_part(process.rows.x[at], most, rng)] for at in by_task]
     return process.on(process.rows[np.concatenate(kept)])

@@ -117,7 +117,8 @@ def periods(
 ) -> Hyperparameter:
     """A period for each input. Unless the user says where, it starts at cycles that the data hold `repeats` times."""
     longest_series = max(scales.series, key=len)
-    shortest = np.minimum([shortest_shown(column) for column in longest_series.x.T], scales.span / 2)
+    shown = 2 * scales.spacing if scales.is_stand_in else [shortest_shown(column) for column in longest_series.x.T]
+    shortest = np.minimum(shown, scales.span / 2)
     typical = np.stack([shortest, scales.span])
     period = Hyperparameter(np.sqrt(typical.prod(0))[None], typical, typical * [[0.99], [20]], span=scales.span)
     wanted = period.given(name, setting)

@@ -27,7 +27,7 @@ PATIENCE = 60.0
 
 
 def batch_size(values: Values) -> int:
-    return max(len(value) for value in values.values())
+    return max(value.shape[0] for value in values.values())
 
 
 def take(values: Values, settings: slice | Tensor | Array) -> Values:
@@ -155,8 +155,9 @@ class Process:
 
     def terms(self, values: Values) -> Terms:
         """logdet (B, T) in the data's units, and quad (B, T, P + 1, P + 1) of the mean's basis and y."""
-        batches = [self._terms(take(values, batch)) for batch in self.batches(batch_size(values))]
-        return batches[0] if len(batches) == 1 else Terms(*map(torch.cat, zip(*batches, strict=True)))
+        if len(batches := list(self.batches(batch_size(values)))) == 1:
+            return self._terms(values)
+        return Terms(*map(torch.cat, zip(*(self._terms(take(values, batch)) for batch in batches), strict=True)))
 
     def _terms(self, values: Values) -> Terms:
         size, logdets, quads = batch_size(values), [], []

@@ -1,5 +1,6 @@
 """Kernels with a state-space form along the first input, in time and memory that are linear in the rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
@@ -34,7 +35,8 @@ def _flat(tensor: Tensor, batch: tuple[int, ...], dims: int) -> Array:
     """With one leading axis for the whole batch. Nothing is copied along an axis that is broadcast."""
     own = tensor.shape[tensor.ndim - dims :]
     array = tensor.detach().contiguous().numpy()
-    return (array if array.shape == (*batch, *own) else np.broadcast_to(array, (*batch, *own))).reshape(-1, *own)
+    whole = array.size == math.prod(batch) * own.numel()
+    return (array if whole else np.broadcast_to(array, (*batch, *own))).reshape(-1, *own)
 
 
 def _own(array: Array) -> Array:
@@ -87,6 +89,8 @@ class Filter:
         small = form.size <= _kalman().SMALL_STATE and len(columns) == 2
         self.system = *((tuple(u), tuple(columns)) if small else (u, columns)), np.ascontiguousarray(form.pattern)
         self.count, self.size, self.width = len(self.v), form.size, targets.shape[-1]
+        self.before: list[Array] = []  # the states before each stretch
+        self.kept: tuple[Any, ...] = ()
 
     def zero_states(self) -> Array:
         """For each setting, a J x J matrix above a vector for each target."""
@@ -98,32 +102,43 @@ class Filter:
         given = (_own(self.v[b]), _own(table[b]), at, loading, _own(noise), _own(self.y[b, rows]))
         _kalman().forward(*self.system, *given, *outputs)
 
-    def terms(self) -> tuple[Array, list[Array]]:
-        """The log determinant and quadratic forms, flat, and the states before each stretch."""
-        terms, states, before = np.zeros((self.count, 1 + self.width**2)), self.zero_states(), []
+    def _records(self, count: int) -> tuple[Array, Array]:
+        """Room for the traces and histories of one stretch, for so many settings."""
+        rows = min(len(self.line.x), self.stretches[0].stop)
+        shapes = (self.size + 1 + self.width,), (self.size + self.width, self.size)
+        return np.empty((count, rows, *shapes[0])), np.empty((count, rows, *shapes[1]))
+
+    def terms(self, for_gradients: bool = False) -> tuple[Tensor, Tensor]:
+        """The log determinant and the quadratic forms. A small job keeps all that its gradient will need."""
+        terms, states = np.zeros((self.count, 1 + self.width**2)), self.zero_states()
+        keeps = for_gradients and len(self.stretches) == 1 and self.size <= _kalman().SMALL_STATE
+        traces, histories = self._records(self.count) if keeps else ([NO_TRACE] * self.count, [NO_HISTORY] * self.count)
         for rows, table, at, loading in self.line.tables(self.form, self.stretches):
-            before.append(states.copy())
+            self.before.append(states.copy())
             stretch = rows, _flat(table, self.batch, 2), at, loading
             for b in range(self.count):
-                self.step(b, stretch, states[b], terms[b], NO_TRACE, NO_HISTORY, False)
-        return terms, before
+                self.step(b, stretch, states[b], terms[b], traces[b], histories[b], False)
+        if keeps:
+            self.kept = (rows, table, at, loading), traces, histories
+        shaped = terms.reshape(*self.batch, -1)
+        return torch.from_numpy(shaped[..., 0]), torch.from_numpy(shaped[..., 1:].reshape(*self.batch, self.width, -1))
 
-    def gradients(self, before: list[Array], by_logdet: Array, by_quad: Array) -> Array:
-        """Filter each stretch again, and send its gradient back through the form. Return those of the rows."""
+    def gradients(self, by_logdet: Array, by_quad: Array) -> Array:
+        """Send each stretch's gradient back through the form, filtering it again if need be. Return the rows'."""
         by_states, by_v = self.zero_states(), np.zeros((self.count, self.size))
         by_rows = np.empty((self.count, len(self.line.x), 1 + self.width))
-        longest = len(self.line.x[self.stretches[0]])
-        trace = np.empty((longest, self.size + 1 + self.width))
-        history = np.empty((longest, self.size + self.width, self.size))
-        tables = self.line.tables(self.form, self.stretches[::-1])
-        for (rows, table, at, loading), states in zip(tables, before[::-1], strict=True):
+        tables = [self.kept[0]] if self.kept else self.line.tables(self.form, self.stretches[::-1])
+        traces, histories = self.kept[1:] if self.kept else self._records(1)
+        for (rows, table, at, loading), states in zip(tables, self.before[::-1], strict=True):
             flat = _flat(table, self.batch, 2)
-            by_table, kept = np.zeros(flat.shape), (trace[: len(at)], history[: len(at)])
+            by_table = np.zeros(flat.shape)
             for b in range(self.count):
-                self.step(b, (rows, flat, at, loading), states[b].copy(), NO_TERMS, *kept, False)
+                records = traces[b % len(traces)][: len(at)], histories[b % len(traces)][: len(at)]
+                if not self.kept:
+                    self.step(b, (rows, flat, at, loading), states[b].copy(), NO_TERMS, *records, False)
                 upstream = (by_logdet[b], by_quad[b], by_states[b, : self.size], by_states[b, self.size :])
                 results = (by_v[b], by_table[b], by_rows[b, rows])
-                _kalman().backward(*self.system, _own(flat[b]), at, loading, *kept, *upstream, *results)
+                _kalman().backward(*self.system, _own(flat[b]), at, loading, *records, *upstream, *results)
             self._send(table, by_table)
         self._send(self.form.v, by_v)
         return by_rows
@@ -159,27 +174,20 @@ class _Adjoint(torch.autograd.Function):
     def forward(
         ctx: Any, solver: "StateSpace", names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
     ) -> tuple[Tensor, Tensor]:
-        ctx.solver, ctx.names = solver, names
-        ctx.save_for_backward(noise, targets, *tensors)
-        values = dict(zip(names, tensors, strict=True))
-        run = Filter(solver.line, solver.form(values), values, noise, targets)
-        terms, ctx.before = run.terms()
-        return torch.tensor(terms[:, 0].reshape(run.batch)), torch.tensor(
-            terms[:, 1:].reshape(*run.batch, run.width, -1)
-        )
+        ctx.leaves = [tensor.detach().requires_grad_(tensor.requires_grad) for tensor in tensors]
+        with torch.enable_grad():
+            values = dict(zip(names, ctx.leaves, strict=True))
+            ctx.run = Filter(solver.line, solver.form(values), values, noise, targets)
+            return ctx.run.terms(for_gradients=True)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        noise, targets, *tensors = ctx.saved_tensors
-        leaves = [tensor.detach().requires_grad_(tensor.requires_grad) for tensor in tensors]
+        run, by_quad = ctx.run, grads[1] + grads[1].mT
         with torch.enable_grad():
-            values = dict(zip(ctx.names, leaves, strict=True))
-            run = Filter(ctx.solver.line, ctx.solver.form(values), values, noise, targets)
-            by_quad = _flat(grads[1] + grads[1].mT, run.batch, 2).copy()
-            by_rows = run.gradients(ctx.before, _flat(grads[0], run.batch, 0), by_quad)
+            by_rows = run.gradients(_flat(grads[0], run.batch, 0), _flat(by_quad, run.batch, 2).copy())
         shaped = torch.from_numpy(by_rows).view(*run.batch, *by_rows.shape[1:])
         by_targets = shaped[..., 1:] if ctx.needs_input_grad[3] else None
-        return None, None, shaped[..., 0], by_targets, *(leaf.grad for leaf in leaves)
+        return None, None, shaped[..., 0], by_targets, *(leaf.grad for leaf in ctx.leaves)
 
 
 def _size(series: Series) -> int:
@@ -235,7 +243,10 @@ class StateSpace(Solver):
         return form
 
     def terms(self, values: Values, noise: Tensor, targets: Tensor) -> Terms:
-        return Terms(*_Adjoint.apply(self, self._names, noise, targets, *(values[name] for name in self._names)))
+        tensors = [values[name] for name in self._names]
+        if not any(tensor.requires_grad for tensor in (noise, targets, *tensors)):
+            return Terms(*Filter(self.line, self.form(values), values, noise, targets).terms())
+        return Terms(*_Adjoint.apply(self, self._names, noise, targets, *tensors))
 
     def _states_of(self, term: str | None, values: Values) -> Tensor:
         """Ones at the states that belong to a term of the sum."""
