@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from kernelgap.plots import plot_lengthscale_curve
 from kernelgap.plots.canvas import INK, PALETTE, PURPLE, log_scale, panels
-from kernelgap.plots.posterior import draw_series
+from kernelgap.plots.series import draw_series
 from papers.studies import curves, figure, fitted, legend_below, posteriors, runs, table
 
 KERNELS = ["matern12", "matern32", "matern52", "rbf", "arccos1", "arccos2", "piecewise1", "piecewise2"]

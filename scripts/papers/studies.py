@@ -12,7 +12,7 @@ from kernelgap.data import Dataset
 from kernelgap.methods import Fitted, storage
 from kernelgap.methods.building import loader
 from kernelgap.plots.canvas import legible, panels, styled
-from kernelgap.plots.posterior import draw_series
+from kernelgap.plots.series import draw_series
 from kernelgap.tracking.store import Store
 
 

@@ -48,6 +48,7 @@ class FKL(FeatureKernel):
     step: Tensor  # (D,) between frequencies
     cycles: Tensor  # (D, M): every node, in cycles per training span
     kept: Tensor  # (F,) the nodes that enter the kernel
+    places: Tensor  # (F,) theirs in the latent GP
 
     def __init__(
         self,
@@ -82,9 +83,10 @@ class FKL(FeatureKernel):
             )
         grid = FrequencyGrid.of(scales, self.horizon, self.frequencies)
         cycles = np.outer(grid.step * scales.span, np.arange(grid.count))
-        for name, value in {"covered": grid.covered, "step": grid.step, "cycles": cycles, "kept": grid.kept}.items():
+        nodes = {"cycles": cycles, "kept": grid.kept, "places": np.searchsorted(grid.near_kept, grid.kept)}
+        for name, value in ({"covered": grid.covered, "step": grid.step} | nodes).items():
             self.register_buffer(name, torch.tensor(value))
-        size, ones = scales.dims * 2 * next_fast_len(grid.count), np.ones(1 if self.shared else scales.dims)
+        size, ones = scales.dims * 2 * next_fast_len(len(grid.near_kept)), np.ones(1 if self.shared else scales.dims)
         # One series can show sharp peaks. A product of such spectra would swing by far too much.
         std, width = (3.5, 0.25) if scales.dims == 1 else (1.0, 1.0)
         declared = {
@@ -102,7 +104,9 @@ class FKL(FeatureKernel):
             declared["common"] = Hyperparameter.normal(np.zeros(size), 0.0, 1.0, "weights")
         if grid.power is None:
             return declared
-        return self._started_at_periodogram(scales, grid.power, declared) | {"trend_variance": self._trend(scales)}
+        return self._started_at_periodogram(scales, grid.power, grid.near_kept, declared) | {
+            "trend_variance": self._trend(scales)
+        }
 
     @staticmethod
     def _trend(scales: Scales) -> Hyperparameter:
@@ -115,7 +119,7 @@ class FKL(FeatureKernel):
         return replace(Hyperparameter.scale(variance, [1], (1, 1), (1e-4, 1e4), spread=1.0), amplitude=True)
 
     def _started_at_periodogram(
-        self, scales: Scales, power: Array, declared: dict[str, Hyperparameter]
+        self, scales: Scales, power: Array, nodes: Array, declared: dict[str, Hyperparameter]
     ) -> dict[str, Hyperparameter]:
         count, size = power.shape[1], declared["latent"].size
         # The log of a periodogram ordinate is short of the log density by Euler's constant, on average.
@@ -127,7 +131,7 @@ class FKL(FeatureKernel):
             name: torch.tensor(default.given(name, self.settings.get(name)).starts[0])
             for name, default in declared.items()
         }
-        residual = g - self._latent_mean(first)[0].numpy() - math.log(first["level"])
+        residual = g[:, nodes] - self._latent_mean(first, torch.tensor(nodes))[0].numpy() - math.log(first["level"])
         gain = first["latent_std"].item() * self._latent_filter(first["latent_lengthscale"], size)[0].numpy()
         # Wiener's filter gives the whitened g that best explains the residual, whose own noise has variance pi^2 / 6.
         noise = math.pi**2 / 6 / self.cycles[0, 1].item()
@@ -139,13 +143,13 @@ class FKL(FeatureKernel):
         power_law, parabola = (self.cycles + KNEE).log(), (self.cycles / self.cycles[:, -1:]).square()
         return power_law - power_law.mean(-1, keepdim=True), parabola - parabola.mean(-1, keepdim=True)
 
-    def _latent_mean(self, values: Values) -> Tensor:
-        """(..., D, M), less the log of the level."""
-        power_law, parabola = self._shapes()
+    def _latent_mean(self, values: Values, nodes: Tensor) -> Tensor:
+        """(..., D, nodes), less the log of the level."""
+        power_law, parabola = (shape[:, nodes] for shape in self._shapes())
         background = -values["slope"][..., None] * power_law - values["curvature"][..., None] * parabola
         if "trend_variance" not in values:
             return background
-        peak = torch.log_softmax(-(self.cycles / TREND_WIDTH).square(), -1) + math.log(self.cycles.shape[-1])
+        peak = torch.log_softmax(-(self.cycles / TREND_WIDTH).square(), -1)[:, nodes] + math.log(self.cycles.shape[-1])
         return torch.logaddexp(background, (values["trend_variance"] / values["level"]).log()[..., None] + peak)
 
     def _latent_filter(self, lengthscale: Tensor, size: int) -> Tensor:
@@ -163,11 +167,12 @@ class FKL(FeatureKernel):
         if "common" in values:
             white = white + values["common"].unflatten(-1, (dims, -1))
         gain = self._latent_filter(values["latent_lengthscale"], white.shape[-1])
-        g = self._latent_mean(values) + torch.fft.irfft(gain * torch.fft.rfft(white))[..., :count]
+        mean = self._latent_mean(values, self.kept)
+        g = mean + torch.fft.irfft(gain * torch.fft.rfft(white))[..., self.places]
         weights = torch.where((self.kept == 0) | (self.kept == count - 1), 0.5, 1.0).double() / count
-        masses = g[..., self.kept].exp() * weights
+        masses = g.exp() * weights
         if dims > 1:  # otherwise each factor's size would trade off against the others'
-            masses = masses / (self._latent_mean(values)[..., self.kept].exp() * weights).sum(-1, keepdim=True)
+            masses = masses / (mean.exp() * weights).sum(-1, keepdim=True)
         return masses * values["level"][..., None] ** (1 / dims)
 
     @property

@@ -13,6 +13,7 @@ NODES_FOR_UNEVEN_DATA = 400
 NODES_FOR_EACH_OF_SEVERAL_INPUTS = 64
 LAG_TABLE_SIZE = 1.5e7
 DENSE_ROWS = 800
+MARGIN = 8  # nodes, which is several of the latent GP's lengthscales
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class FrequencyGrid:
     count: int
     kept: Array  # the nodes that enter the kernel
     power: Array | None  # (tasks, count): the periodograms, where there is one input
+
+    @property
+    def near_kept(self) -> Array:
+        """The nodes on which the latent GP lives. Leaving out the others spares a sparse record most of its cost."""
+        return np.flatnonzero(maximum_filter1d(np.isin(np.arange(self.count), self.kept), 2 * MARGIN + 1))
 
     @staticmethod
     def of(scales: Scales, horizon: float | None, most: int | None) -> "FrequencyGrid":

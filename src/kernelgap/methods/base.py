@@ -104,6 +104,10 @@ class Fitted(ABC):
         """For a sum: by term, the column of `Columns.described` to draw it against, and what it explains."""
         return {}
 
+    def periods(self) -> dict[str, float]:
+        """Of a series' cycles, by the term of `components` that has each, or by any other name."""
+        return {}
+
     def outliers(self) -> Array:
         """Which training rows lost their weight."""
         return np.zeros(len(self.training.rows), bool)

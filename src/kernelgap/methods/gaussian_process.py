@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -218,6 +219,21 @@ class FittedGP(Fitted):
             found[_label(name, term)] = column, Mixture(means, variances, variances)
         return found
 
+    def periods(self) -> dict[str, float]:
+        kernel, values = self.posterior.process.kernel, self.posterior.values
+        if not self.columns.is_series or not kernel.elementwise:  # a network's or a filter's are not the data's
+            return {}
+        terms = {kernel.name: (kernel, values)}
+        if isinstance(kernel, Sum):
+            terms = {_label(name, term): (term, kernel.values_of(name, values)) for name, term in kernel.parts.items()}
+        return {
+            label: float(own[key].median())
+            for label, (term, own) in terms.items()
+            if not any(find(column, self.design.described) for column in columns_named(term))
+            for key, declared in reversed(term.hyperparameters.items())
+            if declared.span is not None
+        }
+
     def samples(self) -> dict[str, Array]:
         return {} if self.posterior.process.latent else self.posterior.samples(held=False)
 
@@ -228,6 +244,10 @@ class FittedGP(Fitted):
 
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Of the samples or, for a single setting, from the likelihood's curvature."""
+        return self._intervals
+
+    @cached_property
+    def _intervals(self) -> dict[str, tuple[float, float]]:
         if len(self.posterior) == 1:
             return laplace_intervals(self.posterior)
         return {name: tuple(np.quantile(sampled, [TAIL, 1 - TAIL])) for name, sampled in self.samples().items()}

@@ -89,8 +89,8 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
         )
     if version == 1:
         description, arrays = _from_format_1(description, arrays)
-    if version <= 2:  # every solver was exact
-        description["config"], arrays = from_format_2(description["config"]), arrays | {"state/exact": np.array(True)}
+    if version <= 2:
+        description["config"], arrays = from_format_2(description["config"]), _arrays_from_format_2(arrays)
     config = description["config"]
     if not trust:
         check_trusted({key: config[key] for key in METHOD_KEYS if key in config})
@@ -132,3 +132,9 @@ def from_format_2(node: Any) -> Any:
     if node.get("_target_") == "kernelgap.kernels.from_formula":
         node["formula"] = re.sub(r"(?i)\bseasonal\b", "smooth_seasonal", node["formula"])
     return node
+
+
+def _arrays_from_format_2(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Every solver was exact, and FKL's latent GP lived on every node of its grid."""
+    places = {name.removesuffix("kept") + "places": kept for name, kept in arrays.items() if name.endswith("kept")}
+    return arrays | places | {"state/exact": np.array(True)}

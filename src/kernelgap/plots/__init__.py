@@ -7,6 +7,7 @@ from kernelgap.methods import Fitted
 from kernelgap.plots.canvas import png, styled
 from kernelgap.plots.components import plot_components
 from kernelgap.plots.hyperparameters import plot_hyperparameters, plot_lengthscale_curve
+from kernelgap.plots.phase import plot_phase
 from kernelgap.plots.posterior import one_panel, plot_posterior
 from kernelgap.plots.recycling import recycled
 from kernelgap.plots.spectra import plot_draws, plot_eigenspectra, plot_spectrum
@@ -17,6 +18,7 @@ __all__ = [
     "plot_eigenspectra",
     "plot_hyperparameters",
     "plot_lengthscale_curve",
+    "plot_phase",
     "plot_posterior",
     "plot_spectrum",
     "png",
@@ -27,7 +29,7 @@ __all__ = [
 def figures_of(fitted: Fitted, data: Dataset, table: pd.DataFrame, title: str) -> dict[str, bytes]:
     """Every figure that suits this fit, as PNG. `table` holds its predictions."""
     legend, files = (repr(data.columns), data.truth is None, bool(len(data.id)), bool(len(data.ood))), {}
-    if one_panel(data):
+    if plain := one_panel(fitted, data):
         files["posterior.png"] = recycled("posterior", legend).png(
             lambda axes: plot_posterior(fitted, data, title, axes, table)
         )
@@ -36,8 +38,9 @@ def figures_of(fitted: Fitted, data: Dataset, table: pd.DataFrame, title: str) -
             lambda axes: plot_lengthscale_curve(curve, title, axes)
         )
     figures = {
-        "posterior.png": None if one_panel(data) else plot_posterior(fitted, data, title, table=table),
+        "posterior.png": None if plain else plot_posterior(fitted, data, title, table=table),
         "components.png": plot_components(fitted, data, title),
+        "phase.png": plot_phase(fitted, data, title),
         "hyperparameters.png": plot_hyperparameters(fitted, title),
         "spectrum.png": plot_spectrum(fitted, data, title),
     }

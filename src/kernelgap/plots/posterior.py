@@ -3,116 +3,27 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from kernelgap.data.columns import as_dates
-from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset
+from kernelgap.data.dataset import TRAIN, Dataset
 from kernelgap.evaluation.predictions import predictions
-from kernelgap.evaluation.scores import true_fit
 from kernelgap.methods import Fitted
-from kernelgap.observations import Array, Observations
-from kernelgap.plots.canvas import (
-    BLUE,
-    GREEN,
-    INK,
-    ORANGE,
-    PURPLE,
-    SHADE,
-    legend_above,
-    legible,
-    panels,
-    rounded_out,
-    single,
-    styled,
-    titled,
-)
+from kernelgap.observations import Array
+from kernelgap.plots.canvas import INK, Picture, legend_above, legible, panels, single, styled, titled
+from kernelgap.plots.series import MARKERS, cycles_across, draw_series, held_out_gaps, thinned
 
-GRID_POINTS = (200, 1500)
-MAX_MARKERS = 4000
-MAX_SHADED_RUNS = 12
 SHOWN_TASKS = 6
-MARKERS = {ID: ("ID", GREEN, "s"), OOD: ("OOD", ORANGE, "^"), TRAIN: ("training", INK, "o")}
-
-
-def _thinned(rows: Array, along: Array, y: Array) -> Array:
-    """An even sample of the rows, and the lowest and highest of every short stretch, so that no outlier is hidden."""
-    if len(rows) <= MAX_MARKERS:
-        return rows
-    stretches = np.array_split(rows[np.argsort(along[rows], kind="stable")], MAX_MARKERS // 8)
-    extremes = [stretch[pick(y[stretch])] for stretch in stretches for pick in (np.argmin, np.argmax)]
-    return np.union1d(np.random.default_rng(0).choice(rows, MAX_MARKERS - len(extremes), replace=False), extremes)
-
-
-def _gaps(x: Array, split: Array) -> list[tuple[float, float]]:
-    """Each stretch between training inputs, or beyond them, that holds OOD rows."""
-    edges = np.r_[x.min(), np.unique(x[split == TRAIN]), x.max()]
-    holding = np.unique(np.searchsorted(edges[1:-1], x[split == OOD]))
-    return [(edges[at], edges[at + 1]) for at in holding] if len(holding) <= MAX_SHADED_RUNS else []
-
-
-def _curve(fitted: Fitted, data: Dataset, own: Array, table: pd.DataFrame | None) -> tuple[Array, pd.DataFrame]:
-    """Inputs in order, and the predictions at them: on a fine grid where the method allows, else at the rows."""
-    rows = data.rows[own]
-    if fitted.continuous and not data.columns.covariates:
-        grid = np.linspace(rows.x.min(), rows.x.max(), np.clip(4 * np.sum(data.split[own] == TRAIN), *GRID_POINTS))
-        return grid, fitted.results(Observations.of(grid, None, np.median(rows.y_err), rows.task[0]))
-    own = own[np.argsort(rows.x[:, 0], kind="stable")]
-    return data.rows.x[own, 0], predictions(fitted, data, own) if table is None else table.loc[own]
-
-
-@styled
-def draw_series(
-    axes: Axes, fitted: Fitted, data: Dataset, task: int = 0, truth: bool = True, table: pd.DataFrame | None = None
-) -> None:
-    """The band is for new observations, so about 95% of held-out points should lie in it."""
-    own = np.flatnonzero(data.rows.task == task)
-    x, y, split = data.rows.x[own, 0], data.rows.y[own], data.split[own]
-    shown = as_dates if data.columns.dates[0] else np.asarray
-    grid, curve = _curve(fitted, data, own, table)
-    for index, ends in enumerate(_gaps(x, split)):
-        axes.axvspan(*shown(np.array(ends)), color=SHADE, linewidth=0, zorder=0, label="_" if index else "gap")
-    axes.plot(
-        shown(grid),
-        curve["mean"].to_numpy(),
-        color=PURPLE,
-        linewidth=1.6 if len(own) < 500 else 1.0,
-        zorder=4,
-        label="posterior mean",
-    )
-    axes.fill_between(
-        shown(grid),
-        curve["lower"].to_numpy(),
-        curve["upper"].to_numpy(),
-        color=PURPLE,
-        alpha=0.2,
-        linewidth=0,
-        label="95% band",
-    )
-    if truth and (known := true_fit(data)) is not None:
-        exact = known.predict(grid)
-        axes.plot(grid, exact["mean"].to_numpy(), color=BLUE, linewidth=1.4, zorder=3, label="true model")
-        axes.plot(grid, exact[["lower", "upper"]].to_numpy(), color=BLUE, linewidth=0.7, linestyle=":", zorder=3)
-    size = np.clip(60 / len(own) ** 0.5, 1.3, 3.5)
-    for code, (label, colour, marker) in MARKERS.items():
-        if len(rows := _thinned(np.flatnonzero(split == code), x, y)):
-            axes.plot(
-                shown(x[rows]),
-                y[rows],
-                marker,
-                color=colour,
-                markersize=size,
-                markeredgewidth=0,
-                zorder=5 if len(own) < 500 else 2,
-                label=label,
-            )
-    axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y, xlim=shown(rounded_out(x.min(), x.max())))
+CLOSE_UPS = 3
+MOST_READABLE_ROWS, MOST_READABLE_CYCLES = 1000, 60
 
 
 def _draw_parity(axes: Axes, fitted: Fitted, data: Dataset, table: pd.DataFrame | None) -> None:
     """With several inputs there is no curve to draw: predictions against observations instead."""
     axes.axline((data.rows.y.mean(),) * 2, slope=1, color=INK, linewidth=0.8)
     for code, (label, colour, marker) in reversed(MARKERS.items()):
-        if len(which := _thinned(np.flatnonzero(data.split == code), data.rows.x[:, 0], data.rows.y)):
+        if len(which := thinned(np.flatnonzero(data.split == code), data.rows.x[:, 0], data.rows.y)):
             rows = predictions(fitted, data, which) if table is None else table.loc[which]
             if code != TRAIN:
                 axes.vlines(rows["y"], rows["lower"], rows["upper"], color=colour, alpha=0.3, linewidth=0.8)
@@ -127,8 +38,48 @@ def _has_curves(data: Dataset) -> bool:
     return pd.DataFrame({"x": data.rows.x[:, 0], "task": data.rows.task}).duplicated().mean() < 0.05
 
 
-def one_panel(data: Dataset) -> bool:
-    return len(data.columns.tasks) == 1 or not _has_curves(data)
+def _is_crowded(fitted: Fitted, data: Dataset) -> bool:
+    return len(data.rows) > MOST_READABLE_ROWS or cycles_across(fitted, np.ptp(data.rows.x)) > MOST_READABLE_CYCLES
+
+
+def one_panel(fitted: Fitted, data: Dataset) -> bool:
+    return not _has_curves(data) or (len(data.columns.tasks) == 1 and not _is_crowded(fitted, data))
+
+
+def _windows(fitted: Fitted, data: Dataset) -> list[Array]:
+    """Around the longest gaps, held out or the record's own. One too long to show is seen at its ends and middle."""
+    x, distinct = data.rows.x[:, 0], np.unique(data.rows.x)
+    if not len(gaps := held_out_gaps(x, data.split)):
+        gaps = np.column_stack([distinct[:-1], distinct[1:]])
+    periods = list(fitted.periods().values()) or [np.inf]
+    reach = min(120 * np.median(np.diff(distinct)), 4 * max(periods), 15 * min(periods), np.ptp(x) / 10)
+    windows = []
+    for start, stop in gaps[np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")[:CLOSE_UPS]]:
+        if stop - start < 1.5 * reach:
+            windows.append((start + stop) / 2 + np.array([-reach, reach]))
+        else:
+            middle = distinct[np.abs(distinct - (start + stop) / 2).argmin()]
+            windows += [centre + np.array([-reach, reach]) for centre in dict.fromkeys((start, middle, stop))]
+    return sorted(windows[:CLOSE_UPS], key=min)
+
+
+def _with_close_ups(fitted: Fitted, data: Dataset, table: pd.DataFrame | None) -> Axes:
+    windows, figure = _windows(fitted, data), Picture((10, 6.2), layout="constrained")
+    grid = figure.add_gridspec(2, len(windows), height_ratios=(3, 2))
+    draw_series(whole := figure.add_subplot(grid[0, :]), fitted, data, table=table)
+    for place, (letter, window) in enumerate(zip("abc", windows, strict=False)):
+        draw_series(close := figure.add_subplot(grid[1, place]), fitted, data, table=table, window=window)
+        close.set(xlabel="", ylabel="" if place else data.columns.y)
+        close.set_title(f"close-up {letter}", loc="left", fontsize=9)
+        close.tick_params(labelsize=8)
+        centre = as_dates(window).mean() if data.columns.dates[0] else window.mean()
+        if data.columns.dates[0]:
+            close.xaxis.set_major_formatter(ConciseDateFormatter(locator := AutoDateLocator(minticks=2, maxticks=6)))
+            close.xaxis.set_major_locator(locator)
+        else:
+            close.locator_params("x", nbins=4)
+        whole.text(centre, 0.98, letter, transform=whole.get_xaxis_transform(), ha="center", va="top", weight="bold")
+    return whole
 
 
 def sample_of_tasks(data: Dataset) -> list[int]:
@@ -141,6 +92,8 @@ def plot_posterior(
 ) -> Figure:
     """Training, ID and OOD points, the gap, the mean and its 95% band, and the true model where it is known.
 
+    A series with more rows or cycles than one panel can show gets close-ups of its gaps below.
+
     Args:
         fitted: What `fit` gave.
         data: What it was fitted to.
@@ -150,7 +103,7 @@ def plot_posterior(
 
     >>> kg.plot_posterior(kg.fit(data, RBF()), data).savefig("posterior.png")
     """
-    if not one_panel(data):
+    if _has_curves(data) and len(data.columns.tasks) > 1:
         tasks = sample_of_tasks(data)
         figure, all_axes = panels(len(tasks), 2, 5, 2.4)
         for task, panel in zip(tasks, all_axes, strict=True):
@@ -158,10 +111,11 @@ def plot_posterior(
             panel.set_title(data.columns.tasks[task])
         legible(figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7))
         return titled(all_axes[0], title)
-    axes = axes or single()
-    if _has_curves(data):
-        draw_series(axes, fitted, data, table=table)
+    if axes is None and not one_panel(fitted, data):
+        axes = _with_close_ups(fitted, data, table)
+    elif _has_curves(data):
+        draw_series(axes := axes or single(), fitted, data, table=table)
     else:
-        _draw_parity(axes, fitted, data, table)
+        _draw_parity(axes := axes or single(), fitted, data, table)
     legend_above(axes)
     return titled(axes, title)

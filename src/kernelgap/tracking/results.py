@@ -36,6 +36,9 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
         overall, by_task = scores(fitted, data, table)
         metrics |= overall | fitted.diagnostics | {"outliers": table["outlier"].sum()}
         metrics |= {f"fit.{name}": value for name, value in fitted.hyperparameters.items()}
+        for name, (lower, upper) in fitted.intervals().items():
+            if {"period", "rho", "period_length"} & set(name.split(".")):
+                metrics |= {f"fit.{name}_lower": lower, f"fit.{name}_upper": upper}
         figures, tables = plots.figures_of(fitted, data, table, title), _tables(fitted, data, table, by_task)
         if experiment.decay_rate:
             metrics["fit.decay_rate"] = decay_rate(eigenvalues := fitted_eigenspectrum(fitted))
