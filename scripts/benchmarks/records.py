@@ -62,7 +62,8 @@ def stars(options: Namespace) -> Iterator[str]:
 
 def seasons(options: Namespace) -> Iterator[str]:
     job = Job("a level, a day and a week, 17,520", "seasonal(seasons=[1, 7])")
-    yield from job.rows(problems.half_hours(17_520), "UnobservedComponents", partial(call, peers.unobserved_components))
+    peer = partial(call, peers.unobserved_components, limit=60 * options.patience)
+    yield from job.rows(problems.half_hours(17_520), "UnobservedComponents", peer)
     yield from replace(job, name="175,200").rows(problems.half_hours(175_200))
 
 

@@ -264,6 +264,6 @@ def test_a_job_that_is_too_large_is_refused_under_a_cap_on_memory(shell, folder,
 
     pd.DataFrame(np.random.default_rng(0).random((rows, 2)), columns=["x", "y"]).to_csv(folder / "big.csv", index=False)
     capped = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)}
-    error = shell("dataset=csv", "dataset.path=big.csv", "kernel=rbf", ok=False, **capped).err
+    error = shell("dataset=csv", "dataset.path=big.csv", "kernel=rbf", "model.solver=dense", ok=False, **capped).err
     assert message in error
     assert "matern32" in error

@@ -8,9 +8,9 @@ from helpers import tides, wave
 from kernelgap import Holdout, fit, from_frame, plot_posterior
 from kernelgap.data import gap
 from kernelgap.evaluation.predictions import predictions
-from kernelgap.kernels import RBF, Matern, SpectralMixture
+from kernelgap.kernels import RBF, Matern, Periodic, SpectralMixture
 from kernelgap.models import GP
-from kernelgap.plots import figures_of, png
+from kernelgap.plots import figures_of, plot_phase, png
 
 
 def figures(data, kernel):
@@ -66,3 +66,18 @@ def test_thinning_keeps_the_outliers():
     (markers,) = [line for line in plot_posterior(posterior, data).axes[0].lines if line.get_label() == "training"]
     assert len(markers.get_ydata()) <= 4000
     assert {90, -70} <= set(markers.get_ydata())
+
+
+def test_a_sparse_star_gets_close_ups_error_bars_and_a_fold_that_lines_up():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 300, 100)
+    table = pd.DataFrame({"t": t, "y": np.sin(2 * np.pi * t / 0.7) + rng.normal(0, 0.05, 100), "err": 0.05})
+    data = from_frame(table, "t", "y", "err")
+    fitted = fit(data, Periodic(0.7))
+    whole, *close_ups = plot_posterior(fitted, data).axes
+    assert len(close_ups) == 3
+    assert all(np.ptp(axes.get_xlim()) < 10 for axes in close_ups)
+    assert sum(len(bars.get_segments()) for bars in whole.collections if hasattr(bars, "get_segments")) == 100
+    (folded,) = plot_phase(fitted, data).axes
+    curve, *_, training = folded.lines
+    assert np.abs(np.interp(training.get_xdata(), *curve.get_data()) - training.get_ydata()).max() < 0.2

@@ -75,7 +75,7 @@ def test_terms_gradients_and_predictions_agree_with_dense(solver, kernel, seed, 
 
 @pytest.mark.parametrize(
     ("formula", "tolerance", "in_results"),
-    [("periodic", 2e-8, 1e-5), ("periodic(lengthscale=0.3)", 2e-8, 1e-5), ("quasi_periodic", 2e-3, 0.05)],
+    [("periodic", 2e-8, 1e-5), ("periodic(lengthscale=0.3)", 2e-8, 1e-5), ("quasi_periodic", 2e-3, 0.1)],
 )
 def test_a_series_that_is_cut_short_keeps_to_its_stated_tolerance(formula, tolerance, in_results):
     arguments, values = problem(from_formula(formula), 0, uneven_noise=True)

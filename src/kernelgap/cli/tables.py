@@ -43,7 +43,8 @@ def print_run(outcome: Outcome) -> None:
         *(name for name in METRICS if name in metrics),
         *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped", "rows_unused", "outliers"}),
     ]
-    print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": [f"{metrics[name]:.6g}" for name in names]}))
+    values = [f"{metrics[name]:.{10 if 'period' in name else 6}g}" for name in names]  # a star's is known that well
+    print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": values}))
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):
         print(f"Note: {note}.")
     print(f"Run {run['run_id']}" + (" (finished before, and reused)" if outcome.reused else ""))

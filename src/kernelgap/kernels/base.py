@@ -6,7 +6,6 @@ import inspect
 import re
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -135,7 +134,7 @@ class Kernel(metaclass=_Frozen):
 
         return OnColumns(self, list(columns))
 
-    @cached_property
+    @property
     def name(self) -> str:
         """What a formula calls it."""
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from torch import Tensor
 
@@ -58,7 +57,7 @@ class OnColumns(Kernel):
     def kernel(self) -> Kernel:
         return self.parts["kernel"]
 
-    @cached_property
+    @property
     def name(self) -> str:
         return self.kernel.name
 

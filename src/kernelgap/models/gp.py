@@ -42,6 +42,8 @@ class GP:
     def __post_init__(self) -> None:
         if self.neighbours is not None and not 1 <= self.neighbours <= MOST_NEIGHBOURS:
             raise SettingError(f"neighbours must be between 1 and {MOST_NEIGHBOURS:,}, not {self.neighbours}")
+        if self.neighbours is not None and self.solver not in ("auto", "vecchia"):
+            raise SettingError(f"neighbours has no effect with model.solver={self.solver}. Leave it out")
         self.declare(Scales.unit(1), 0.0)
 
     def transform(self, kernel: Kernel, seed: int) -> Kernel:

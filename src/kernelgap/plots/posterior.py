@@ -55,8 +55,8 @@ def _windows(fitted: Fitted, data: Dataset) -> list[Array]:
     reach = min(120 * np.median(np.diff(distinct)), 4 * max(periods), 15 * min(periods), np.ptp(x) / 10)
     windows = []
     for start, stop in gaps[np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")[:CLOSE_UPS]]:
-        if stop - start < 1.5 * reach:
-            windows.append((start + stop) / 2 + np.array([-reach, reach]))
+        if stop - start < 4 * reach:
+            windows.append((start + stop) / 2 + max(reach, 0.7 * (stop - start)) * np.array([-1, 1]))
         else:
             middle = distinct[np.abs(distinct - (start + stop) / 2).argmin()]
             windows += [centre + np.array([-reach, reach]) for centre in dict.fromkeys((start, middle, stop))]
@@ -77,7 +77,8 @@ def _with_close_ups(fitted: Fitted, data: Dataset, table: pd.DataFrame | None) -
             close.xaxis.set_major_formatter(ConciseDateFormatter(locator := AutoDateLocator(minticks=2, maxticks=6)))
             close.xaxis.set_major_locator(locator)
         else:
-            close.locator_params("x", nbins=4)
+            close.locator_params("x", nbins=3)
+            close.ticklabel_format(axis="x", useOffset=False)
         whole.text(centre, 0.98, letter, transform=whole.get_xaxis_transform(), ha="center", va="top", weight="bold")
     return whole
 

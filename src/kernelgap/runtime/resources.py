@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from kernelgap.errors import KernelgapError
 
 THREADED_ROWS = 1000
+THREADED_TREE_ROWS = 200_000
 MAX_THREADS = 8
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -71,6 +72,18 @@ def threads(rows: int) -> Iterator[None]:
             yield
         finally:
             torch.set_num_threads(before)
+
+
+@cache
+def _tree_pools() -> ThreadpoolController:
+    import sklearn.ensemble  # noqa: F401  # it brings an OpenMP library of its own
+
+    return ThreadpoolController()
+
+
+def tree_threads(rows: int) -> AbstractContextManager[object]:
+    """Boosting synchronises its threads so often that, beside any other busy process, two take a hundred times one."""
+    return _tree_pools().limit(limits=1 if rows <= THREADED_TREE_ROWS else cores(), user_api="openmp")
 
 
 def _room_in_control_groups() -> Iterator[int]:

@@ -58,6 +58,9 @@ class ETS(SeriesRival):
     True
     """
 
+    def seconds(self, rows: int) -> float:
+        return 0.25 + 1e-4 * min(rows, MAX_STRETCH) + 2e-6 * rows
+
     def train_on(self, record: Record) -> Forecast:
         stretch = _longest_stretch(record.y)
         if (length := stretch.stop - stretch.start) < MIN_STRETCH:

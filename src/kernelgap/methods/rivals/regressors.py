@@ -11,6 +11,8 @@ from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.methods.rivals.base import Predictor, Rival
 from kernelgap.methods.rivals.series import check_period, periods_of, step_of
 from kernelgap.observations import Array, Observations
+from kernelgap.runtime.estimate import Estimate
+from kernelgap.runtime.resources import tree_threads
 
 MOST_LABELS = 200
 
@@ -110,6 +112,11 @@ class Trees(_WithPeriods):
         if self.iterations < 1:
             raise SettingError(f"iterations must be at least 1, not {self.iterations}")
 
+    def estimate(self, training: Training) -> Estimate:
+        """The backtests fit about ten times."""
+        each_tree = 6e-4 + 1.5e-8 * len(training.rows) * (len(training.columns.described) + 3)
+        return Estimate(10 * self.iterations * each_tree, ("fewer method.iterations",))
+
     def train(self, training: Training, seed: int) -> Predictor:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -136,10 +143,15 @@ class Trees(_WithPeriods):
             categorical_features=list(range(len(features.labels))),
             early_stopping=False,
             random_state=seed,
-        ).fit(table(train), features.targets - trend(train))
-        return _Trained(
-            lambda rows: features.in_units(trend(rows) + trees.predict(table(rows)), rows), features.periods
         )
+        with tree_threads(len(train)):
+            trees.fit(table(train), features.targets - trend(train))
+
+        def predict(rows: Observations) -> Array:
+            with tree_threads(len(rows)):
+                return features.in_units(trend(rows) + trees.predict(table(rows)), rows)
+
+        return _Trained(predict, features.periods)
 
 
 @dataclass(frozen=True)

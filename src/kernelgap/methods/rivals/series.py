@@ -13,6 +13,7 @@ from kernelgap.errors import DataError, SettingError
 from kernelgap.methods.rivals.base import Predictor, Rival
 from kernelgap.models.distributions import Distribution, Interleaved
 from kernelgap.observations import Array, Observations
+from kernelgap.runtime.estimate import Estimate
 
 MAX_STEPS = 2 * 10**6
 MIN_ROWS = 6
@@ -69,6 +70,13 @@ class SeriesRival(Rival):
 
     @abstractmethod
     def train_on(self, record: Record) -> Forecast: ...
+
+    def seconds(self, rows: int) -> float:
+        """Roughly, to train on one series."""
+        return 2e-3 + 1e-6 * rows
+
+    def estimate(self, training: Training) -> Estimate:
+        return Estimate(sum(map(self.seconds, np.bincount(training.rows.task))), ("fewer tasks", "method=trees"))
 
     def _step(self, training: Training) -> Step:
         name, columns = type(self).__name__, training.columns

@@ -32,6 +32,9 @@ class Structural(SeriesRival):
 
     takes_covariates = True
 
+    def seconds(self, rows: int) -> float:
+        return 0.15 + 2.5e-4 * min(rows, MAX_ESTIMATED_STEPS) + 2e-5 * rows
+
     def train_on(self, record: Record) -> Forecast:
         from statsmodels.tsa.statespace.structural import UnobservedComponents
 

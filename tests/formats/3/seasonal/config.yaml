@@ -1,0 +1,59 @@
+seed: 0
+device: cpu
+decay_rate: false
+tracking:
+  uri: null
+  experiment: kernelgap
+  resume: false
+  tags: {}
+dataset:
+  holdout: gap
+  holdout_size: null
+  holdout_from: null
+  holdout_to: null
+  holdout_by: null
+  fold: null
+  folds: 8
+  adjacent: false
+  id_size: 0.0
+  _target_: kernelgap.data.csv
+  path: tides60.csv
+  x: null
+  y: null
+  time: null
+  covariates: null
+  categories: null
+  y_err: null
+  task: null
+  split: null
+  encoding: utf-8-sig
+  sheet: 0
+  skip_rows: 0
+  skip_footer: 0
+  decimal: null
+  date_format: null
+  missing: null
+  not_missing: null
+inference:
+  _target_: kernelgap.inference.Optimize
+  starts: null
+  iterations: 200
+kernel:
+  _target_: kernelgap.kernels.Seasonal
+  period: null
+  shape: null
+  season_lengthscale: null
+  season_variance: null
+  trend_lengthscale: null
+  trend_variance: null
+  lengthscale: null
+  variance: null
+  seasons: null
+  harmonics: 8
+model:
+  mean: null
+  noise_std: null
+  solver: auto
+  neighbours: null
+  df: .inf
+  _target_: kernelgap.models.GP
