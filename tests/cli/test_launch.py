@@ -187,6 +187,8 @@ REFUSED = {
     "spectral_mixture": ("lengthscale",),
     "flat": ("lengthscale",),
     "linear": ("lengthscale",),
+    "sho": ("lengthscale",),
+    "rotation": ("lengthscale",),
     "deep": ("lengthscale",),
 }
 QUICK = {
