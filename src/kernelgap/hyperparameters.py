@@ -26,6 +26,8 @@ class Inferred:
         median: The centre of a normal prior.
         spread: The standard deviation of that prior.
         start: Where every search begins. A period is then looked for nowhere else.
+        relative: The `median` without units: a multiple of the training variance for a variance, of the span for a
+            lengthscale, and of the training standard deviation for the noise. The search begins there.
 
     >>> RBF(lengthscale=Inferred(low=1, high=50))
     RBF(lengthscale=Inferred(low=1, high=50))
@@ -36,6 +38,7 @@ class Inferred:
     median: float | None = None
     spread: float | None = None
     start: float | None = None
+    relative: float | None = None
 
     def __repr__(self) -> str:
         return f"Inferred({', '.join(f'{key}={value!r}' for key, value in vars(self).items() if value is not None)})"
@@ -69,7 +72,7 @@ class Hyperparameter:
     amplitude: bool = False  # a variance of the signal, in squared units of y
     power: int = 1  # 2 for an amplitude that is a standard deviation
     held: bool = False
-    by_user: bool = False  # held, bounded or given a prior in the configuration
+    by_user: bool = False  # held, bounded or given a prior in the data's units
     has_prior: bool = False  # the user gave it a median or a spread
     unit: float | Array = 1.0  # its natural size, which a grid search counts in
     labels: tuple[str, ...] = ()  # of its entries, where they have names
@@ -102,6 +105,11 @@ class Hyperparameter:
         """Of an amplitude, at its first start."""
         return float((self.starts[0] ** self.power).sum())
 
+    @property
+    def is_given(self) -> bool:
+        """Whether the user said anything of it."""
+        return self.by_user or self.has_prior
+
     def held_at(self, value: ArrayLike) -> Hyperparameter:
         return replace(self, starts=np.full((1, self.size), value, dtype=float), held=True)
 
@@ -110,8 +118,9 @@ class Hyperparameter:
         if setting is None:
             return self
         if isinstance(setting, Inferred):
-            has_prior = setting.median is not None or setting.spread is not None
-            return replace(self._constrained(name, setting), by_user=True, has_prior=has_prior)
+            has_prior = (setting.median, setting.spread, setting.relative) != (None, None, None)
+            by_user = setting.relative is None or (setting.low, setting.high) != (None, None)
+            return replace(self._constrained(name, setting), by_user=by_user, has_prior=has_prior)
         return replace(self, starts=self._checked(name, setting)[None], held=True, by_user=True)
 
     def _checked(self, name: str, value: float | list[float]) -> Array:
@@ -125,11 +134,16 @@ class Hyperparameter:
         return np.broadcast_to(array, self.size).copy()
 
     def _constrained(self, name: str, setting: Inferred) -> Hyperparameter:
-        low, high, median, start = (
+        low, high, median, start, relative = (
             None if value is None else self._checked(f"{name}.{key}", value)
             for key, value in vars(setting).items()
             if key != "spread"
         )
+        if relative is not None:
+            if median is not None:
+                raise SettingError(f"{name}.relative and {name}.median say the same. Give one of them")
+            median = relative * self.unit
+            start = median if start is None else start
         if setting.spread is not None and not setting.spread > 0:
             raise SettingError(f"{name}.spread must be positive, not {setting.spread}")
         bounds = self.bounds.copy()

@@ -14,7 +14,7 @@ from kernelgap.hyperparameters import Values
 from kernelgap.kernels import Kernel
 from kernelgap.kernels.foreign import as_kernel
 from kernelgap.methods import Fitted
-from kernelgap.methods.gaussian_process import FittedGP
+from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.groups import for_tasks
@@ -58,7 +58,7 @@ def fitted_eigenspectrum(fitted: Fitted) -> Array:
     >>> len(fitted_eigenspectrum(kg.fit(data, Matern(nu=0.5))))
     48
     """
-    if not isinstance(fitted, FittedGP):
+    if not isinstance(fitted := fitted.core, FittedGP):
         raise KernelgapError("Only a GP has an eigenspectrum")
     posterior = fitted.posterior
     process = posterior.process
@@ -109,7 +109,7 @@ class Spectra:
 
 def posterior_spectra(fitted: Fitted, task: int = 0, dim: int = 0) -> Spectra | None:
     """None unless the method is a GP with a spectral kernel."""
-    if not isinstance(fitted, FittedGP):
+    if not isinstance(fitted := fitted.core, FittedGP):
         return None
     process, values = fitted.posterior.process, for_tasks(fitted.posterior.values, [task])
     return Spectra.of(process.kernel, values, process.scales, dim, process.levels.unit[task] ** 2)
@@ -120,7 +120,7 @@ def spectrum_table(fitted: Fitted) -> pd.DataFrame | None:
 
     The columns `task` and `input` appear where there are several.
     """
-    if not isinstance(fitted, FittedGP):
+    if not isinstance(fitted := fitted.core, FittedGP):
         return None
     process, columns, parts = fitted.posterior.process, fitted.columns, {}
     for (task, label), (dim, name) in product(enumerate(columns.tasks), enumerate(columns.x)):

@@ -1,5 +1,8 @@
 """The cycles in a series: the calendar's, and those that its values show."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import median_filter
 
@@ -7,12 +10,15 @@ from kernelgap.data.steps import Step
 from kernelgap.data.training import Training
 from kernelgap.kernels.periodogram import periodogram
 from kernelgap.kernels.periods import calendar_cycles
-from kernelgap.observations import Array
+from kernelgap.observations import CYCLES, Array
 
 MOST_HARMONICS = 6
 MOST_ROWS = 20_000
 MOST_FOUND = 2
 LEAST_REPEATS = 2.5
+LEAST_CALENDAR_REPEATS = 1.3
+TESTED_REPEATS = 10
+LEAST_CALENDAR_EVIDENCE = -3.0  # nats; the calendar is likely before any data is seen
 OVERSAMPLING = 8
 
 
@@ -103,3 +109,26 @@ def cycles_of(training: Training, step: Step | None, repeats: float) -> list[flo
             break
         cycles.append(found)
     return sorted(cycles)
+
+
+@dataclass(frozen=True)
+class Cycle:
+    period: float
+    exact: bool  # the calendar's, the user's, or a whole number of steps
+    name: str = ""  # in the calendar
+
+
+def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
+    """`cycles_of`, but for a day or a week that the values do not show. A year repeats too seldom to be tested."""
+    periods = cycles_of(training, step, LEAST_CALENDAR_REPEATS)
+    names = {days: name for name, days in CYCLES.items() if training.columns.dates[0]}
+    rows = training.rows[max(training.rows.rows_by_task().values(), key=len)][-MOST_ROWS:]
+    cycles = []
+    for period in periods:
+        if names.get(period) in ("day", "week") and np.ptp(rows.x) > TESTED_REPEATS * period:
+            search = _Search(rows.x[:, 0], rows.y, [other for other in periods if other < period])
+            if not search.rest.any() or search.evidence(period) < LEAST_CALENDAR_EVIDENCE:
+                continue
+        whole = step is not None and math.isclose(period / step.size, round(period / step.size), rel_tol=1e-9)
+        cycles.append(Cycle(period, whole or period in names, names.get(period, "")))
+    return cycles

@@ -8,7 +8,7 @@ import pandas as pd
 from kernelgap.data import Dataset
 from kernelgap.errors import KernelgapError
 from kernelgap.inference import Lengthscale
-from kernelgap.methods.gaussian_process import FittedGP
+from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.posterior import SINGULAR
 
@@ -19,7 +19,7 @@ def score_settings(fitted: FittedGP, data: Dataset, splits: tuple[str, ...]) -> 
     for split in splits:
         if not len(rows := getattr(data, split)):
             continue
-        columns[f"nlml_{split}"] = -fitted.posterior.log_joint(fitted.design.encode(rows)).sum(1) / len(rows)
+        columns[f"nlml_{split}"] = -fitted.posterior.log_joint(fitted.encode(rows)).sum(1) / len(rows)
         sums = np.zeros((3, len(fitted.posterior)))
         for start in range(0, len(rows), fitted.rows_at_once):
             block = rows[start : start + fitted.rows_at_once]
@@ -47,7 +47,8 @@ def with_curve(fitted: FittedGP, search: Lengthscale, data: Dataset) -> FittedGP
             raise KernelgapError(SINGULAR)
         best = int(curve[search.select].idxmin())
         notes = search.notes_on_ends(best, len(grid))
-        fitted = fitted.with_posterior(replace(grid.setting(best), diagnostics={"on_bound": len(notes)}, notes=notes))
+        chosen = replace(grid.setting(best), diagnostics={"on_bound": len(notes)}, notes=notes)
+        fitted = fitted.with_posterior(chosen).described()
         fitted.tags["saw_test_data"] = "true"
     fitted.curve = curve.assign(**grid.samples()).dropna()
     return fitted

@@ -9,7 +9,7 @@ from kernelgap.data.dataset import TRAIN, Dataset
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation.predictions import predictions
 from kernelgap.methods import Fitted, GaussianProcess
-from kernelgap.methods.gaussian_process import FittedGP
+from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.models import GP
 from kernelgap.models.posterior import SINGULAR, Posterior
 from kernelgap.observations import Array

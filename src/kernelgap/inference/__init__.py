@@ -1,8 +1,9 @@
 """Inference methods: from a process and its data to a posterior."""
 
+from kernelgap.inference.auto import AutoInference
 from kernelgap.inference.base import Inference
 from kernelgap.inference.bayes import Bayes
 from kernelgap.inference.lengthscale import Lengthscale
 from kernelgap.inference.optimize import Optimize
 
-__all__ = ["Bayes", "Inference", "Lengthscale", "Optimize"]
+__all__ = ["AutoInference", "Bayes", "Inference", "Lengthscale", "Optimize"]

@@ -4,42 +4,29 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from kernelgap.data import Truth
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import metropolis
 from kernelgap.inference.base import Inference, Work
 from kernelgap.inference.diagnostics import mixing
-from kernelgap.inference.laplace import curvature
 from kernelgap.inference.latent_samplers import LEAPFROGS, Elliptical, Hamiltonian
-from kernelgap.inference.lbfgs import Loss
 from kernelgap.inference.mcem import monte_carlo_em
-from kernelgap.inference.modes import find_modes, loss_of, notes_on_periods
-from kernelgap.inference.proposal import Proposal
-from kernelgap.inference.space import Space
+from kernelgap.inference.target import Target
 from kernelgap.models.posterior import Posterior
-from kernelgap.models.process import Process
-from kernelgap.observations import Array
+from kernelgap.models.process import Process, batch_size
 from kernelgap.runtime.progress import progress
 
 MIXED_R_HAT = 1.03
 LATENT_R_HAT = 1.2  # from far shorter chains
-WIDEST = 2.5  # a first proposal's standard deviation, in factors of e
 SAMPLED_SECONDS = 15  # what predictions may cost, over all samples
 
 
-def _laplace(space: Space, loss: Loss, modes: Array) -> Proposal:
-    """A component at each mode, as wide as the posterior is there."""
-    size, rows, roots, masses = space.size, len(space.process.rows), [], []
-    for mode in modes:
-        eigenvalues, axes, at_mode = curvature(space, loss, mode)
-        widest = axes.T**2 @ np.minimum(WIDEST * space.broadest, np.ptp(space.bounds, axis=0))
-        variances = 1 / np.maximum(eigenvalues, widest**-2)
-        roots.append(np.linalg.cholesky(1.5 * (axes * variances) @ axes.T + 1e-12 * np.eye(size)))
-        masses.append(np.log(variances).sum() / 2 - rows * at_mode)
-    weights = softmax(masses) + 0.05 * (np.array(masses) > max(masses) - 10) + 1e-12
-    return Proposal(weights / weights.sum(), modes, np.stack(roots))
+def with_drawn_means(process: Process, values: Values, samples: int, rng: np.random.Generator) -> Values:
+    """With nothing else to sample, the mean is still uncertain."""
+    if batch_size(values) == 1 and not process.parts.mean.labels.keys() <= values.keys():
+        values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
+    return process.with_mean(values, rng)
 
 
 @dataclass(frozen=True)
@@ -88,47 +75,22 @@ class Bayes(Inference):
             values, diagnostics = monte_carlo_em(process, sampler, self.iterations, samples)
             mixed, remedy = diagnostics["r_hat"] <= LATENT_R_HAT, "iterations"
         else:
-            values, diagnostics, on_periods = self._sample(process, samples, rng)
+            target = Target.of(process, rng)
+            (values, diagnostics), on_periods = self._sample(target, samples, rng), target.notes
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
         note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
         notes = () if mixed else (note.format(**diagnostics) + remedy,)
-        mean_is_given = process.parts.mean.labels.keys() <= values.keys()
-        if not diagnostics and not mean_is_given:  # with nothing else to sample, the mean is still uncertain
-            values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
-        return Posterior(process, process.with_mean(values, rng), diagnostics, notes + on_periods)
+        return Posterior(process, with_drawn_means(process, values, samples, rng), diagnostics, notes + on_periods)
 
     def _mixed(self, diagnostics: dict[str, float]) -> bool:
         return diagnostics["r_hat"] <= MIXED_R_HAT and diagnostics["ess"] >= self.ess
 
-    def _sample(
-        self, process: Process, samples: int, rng: np.random.Generator
-    ) -> tuple[Values, dict[str, float], tuple[str, ...]]:
-        space, rows = Space(process), len(process.rows)
-        if not space.size:
-            return space.fixed, {}, ()
-        modes, losses = find_modes(space, rng, bayesian=True)
-        notes = notes_on_periods(space, modes, losses)
-        if not space.plain.all():
-            best = space.values(process.tensor(modes[:1]))
-            modes = modes[:1, space.plain]
-            space = Space(
-                process,
-                {name: best[name] for name, hyperparameter in space.free.items() if hyperparameter.role == "weights"},
-            )
-            if not space.size:
-                return space.fixed, {}, ()
-        loss = loss_of(space, process, bayesian=True)
-
-        def log_posterior(points: Array) -> Array:
-            inside = ((points >= space.bounds[0]) & (points <= space.bounds[1])).all(1)
-            heights = np.full(len(points), -np.inf)
-            if inside.any():
-                heights[inside] = -rows * loss(process.tensor(points[inside])).cpu().numpy()
-            return np.where(np.isfinite(heights), heights, -np.inf)
-
+    def _sample(self, target: Target, samples: int, rng: np.random.Generator) -> tuple[Values, dict[str, float]]:
+        if not target.space.size:
+            return target.space.fixed, {}
         history, each_round = [], metropolis.CHAINS * metropolis.STEPS
         with progress("Sampling", None) as advance:
-            for trace in metropolis.rounds(log_posterior, modes[0], _laplace(space, loss, modes), rng):
+            for trace in metropolis.rounds(target.log_density, target.modes[0], target.proposal, rng):
                 history.append(trace)
                 advance(each_round)
                 chains = np.concatenate(history)
@@ -137,9 +99,5 @@ class Bayes(Inference):
                 diagnostics = {"r_hat": r_hat.max(), "ess": ess.min(), "likelihoods": len(history) * each_round}
                 if diagnostics["likelihoods"] >= self.budget or (len(history) >= 3 and self._mixed(diagnostics)):
                     break
-        draws = chains.transpose(1, 0, 2).reshape(-1, space.size)
-        return (
-            space.values(process.tensor(draws[np.linspace(0, len(draws) - 1, samples).astype(int)])),
-            diagnostics,
-            notes,
-        )
+        draws = chains.transpose(1, 0, 2).reshape(-1, target.space.size)
+        return target.values(draws[np.linspace(0, len(draws) - 1, samples).astype(int)]), diagnostics

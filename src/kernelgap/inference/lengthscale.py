@@ -119,4 +119,5 @@ class Lengthscale(Inference):
     @staticmethod
     def notes_on_ends(best: int, points: int) -> tuple[str, ...]:
         at_an_end = points > 1 and best in (0, points - 1)
-        return (f"lengthscale ended on the {'upper' if best else 'lower'} bound of its grid",) if at_an_end else ()
+        note = f"lengthscale ended on the {'upper' if best else 'lower'} bound of its grid: try inference=optimize"
+        return (note,) if at_an_end else ()

@@ -6,26 +6,13 @@ Proposals do not depend on the chain's state, so a whole round of them is one ba
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
+from kernelgap.inference.importance import Pool
 from kernelgap.inference.proposal import Proposal
 from kernelgap.observations import Array
 
 CHAINS = 8
 STEPS = 64
-MAX_COMPONENTS = 5
-
-
-def _tempered(log_weights: Array, least: float) -> Array:
-    """Importance weights, flattened until at least `least` points count."""
-
-    def excess(power: float) -> float:
-        return 1 / (softmax(power * log_weights) ** 2).sum() - least
-
-    if excess(1) >= 0:
-        return softmax(log_weights)
-    return softmax(log_weights * (brentq(excess, 0, 1, xtol=1e-6) if excess(0) > 0 else 0.0))
 
 
 def rounds(
@@ -34,10 +21,9 @@ def rounds(
     """Yield rounds (STEPS, CHAINS, size) without end, refitting the proposal to all that has been drawn after each."""
     state = np.tile(start, (CHAINS, 1))
     height = np.repeat(log_posterior(start[None]), CHAINS)
-    proposal, size = first, len(start)
-    used: list[Proposal] = []
-    pool, heights, cover = np.empty((0, size)), np.empty(0), np.empty(0)
+    pool, size = Pool(first), len(start)
     while True:
+        proposal = pool.proposal
         points = proposal.draw(STEPS * CHAINS, rng)
         values = log_posterior(points)
         ratios, ratio = values - proposal.log_density(points), height - proposal.log_density(state)
@@ -49,19 +35,5 @@ def rounds(
             state[moved], height[moved], ratio[moved] = points[taken], values[taken], ratios[taken]
             trace[step] = state
         yield trace
-
-        # Each point is weighed against all proposals so far, as if it had come from their mixture.
-        used.append(proposal)
-        points, values = points[np.isfinite(values)], values[np.isfinite(values)]
-        cover = np.concatenate(
-            [
-                np.logaddexp(cover, proposal.log_density(pool)),
-                np.logaddexp.reduce([earlier.log_density(points) for earlier in used]),
-            ]
-        )
-        pool, heights = np.concatenate([pool, points]), np.concatenate([heights, values])
-        if len(pool) > 20 * size:
-            weights = _tempered(heights - cover, 10 * size)
-            kept = weights > 1e-3 / len(pool)
-            components = int(np.clip(1 / (weights**2).sum() / (2 * size**2 + 10), 1, MAX_COMPONENTS))
-            proposal = Proposal.fit(pool[kept], weights[kept] / weights[kept].sum(), components, rng).defended_by(first)
+        pool.add(points, values)
+        pool.adapt(rng)

@@ -16,6 +16,7 @@ from kernelgap.observations import Array
 
 CANDIDATES = 24
 MOST_POLISHED = 40  # hyperparameters; the Hessian of more would cost more than it saves
+PLAIN = 0.5  # a likelihood's cost without its gradient, relative to that with it
 CLOSE_PERIOD = 4.0  # nats
 
 
@@ -24,6 +25,7 @@ def loss_of(space: Space, process: Process, bayesian: bool = False) -> Loss:
     rows, unit = len(process.rows), np.log(process.scales.y_std)
 
     def loss(u: Tensor) -> Tensor:
+        space.seconds += process.fixed_seconds + len(u) * process.batched_seconds * (1 if u.requires_grad else PLAIN)
         total = process.log_likelihood(space.values(u), integrate=bayesian).sum(1)
         if bayesian or space.given_priors:
             total = total + space.log_prior(u, given_only=not bayesian)
@@ -96,9 +98,14 @@ def find_modes(
 ) -> tuple[Array, Array]:
     """Different local optima and their losses, best first."""
     levels = [_Landscape(space, process, bayesian) for process in pilots(space.process, rng)]
-    points, losses = levels[0].from_starts(rng, starts, iterations)
-    for pilot, level in pairwise(levels):
-        points, losses = level.from_pilot(pilot, points, pilot is levels[0], iterations)
+    if (start := space.process.start) and len(levels) > 1:
+        points, losses = levels[-1].from_pilot(levels[-2], space.point(start)[None], False, iterations)
+    elif start:
+        points, losses = levels[0].distinct(*levels[0].descended(space.point(start)[None], iterations))
+    else:
+        points, losses = levels[0].from_starts(rng, starts, iterations)
+        for pilot, level in pairwise(levels):
+            points, losses = level.from_pilot(pilot, points, pilot is levels[0], iterations)
     if not len(points):
         raise KernelgapError(SINGULAR)
     return points, losses
@@ -109,6 +116,8 @@ def guided(process: Process, rng: np.random.Generator) -> Process:
     if not any(group.kind.name == "vecchia" for group in process.groups):
         return process
     guide = process.kernel.starts()
+    if process.start:
+        return process.solved(guide={name: process.start[name][0, 0] for name in guide})
     spaces = process.kernel.coordinates(process.tensor(process.rows.x[:1]), guide)
     space = Space(pilots(process, rng)[0].solved(name="dense"))
     if space.size and space.plain.all() and any(coordinates.shape[1] > 1 for coordinates in spaces):

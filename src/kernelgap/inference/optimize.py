@@ -40,8 +40,6 @@ class Optimize(Inference):
         modes, losses = (
             find_modes(space, rng, self.starts, self.iterations) if space.size else (space.starts, np.zeros(1))
         )
-        on_bounds = space.notes_on_bounds(modes[0])
+        notes = space.notes_on_bounds(modes[0]) + notes_on_periods(space, modes, losses)
         values = process.with_mean(space.values(process.tensor(modes[:1])))
-        return Posterior(
-            process, values, {"on_bound": len(on_bounds)}, on_bounds + notes_on_periods(space, modes, losses)
-        )
+        return Posterior(process, values, {"on_bound": len(space.on_bounds(modes[0]))}, notes)

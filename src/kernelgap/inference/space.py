@@ -20,6 +20,8 @@ class Space:
 
     def __init__(self, process: Process, fixed: Values | None = None) -> None:
         self.process = process
+        self.seconds = 0.0
+        """What its likelihoods have cost so far, by the solvers' own estimates."""
         held = {
             name: process.tensor(hyperparameter.starts[:1, None])
             for name, hyperparameter in process.hyperparameters.items()
@@ -117,6 +119,21 @@ class Space:
         points = rng.uniform(low - width, high + width, (count, self.size)).clip(*self.bounds)
         return np.where(self.plain, points, self.starts[0])
 
-    def notes_on_bounds(self, u: Array) -> tuple[str, ...]:
+    @property
+    def log_prior_mass(self) -> float:
+        """What `log_prior` lacks of being normalised."""
+        width = np.minimum(np.ptp(self.typical, axis=0) + np.sqrt(2 * np.pi) * self.spread, np.ptp(self.bounds, axis=0))
+        return float(np.log(width).sum())
+
+    def on_bounds(self, u: Array) -> list[tuple[str, str]]:
+        """The hyperparameters that are on a bound, and which one."""
         ends = zip(("lower", "upper"), np.abs(u - self.bounds) < 1e-6, strict=True)
-        return tuple(f"{name} ended on its {end} bound" for end, hit in ends for name in dict.fromkeys(self.names[hit]))
+        return [(name, end) for end, hit in ends for name in dict.fromkeys(self.names[hit])]
+
+    def notes_on_bounds(self, u: Array) -> tuple[str, ...]:
+        """A default bound is so far out that it stands for the limit, such as no noise. A period's is not."""
+        return tuple(
+            f"{name} ended on its {end} bound, and the data ask for one beyond it: move the bound"
+            for name, end in self.on_bounds(u)
+            if self.free[name].by_user or self.free[name].span is not None
+        )

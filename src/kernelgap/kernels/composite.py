@@ -165,13 +165,15 @@ class Product(Composite):
         amplitudes = {place: own for place, term in enumerate(self.parts.values()) if (own := _amplitudes(term))}
         free = {place: own for place, own in amplitudes.items() if not all(amplitude.held for amplitude in own)}
         constrained = [
-            place for place, own in free.items() if any(amplitude.by_user and not amplitude.held for amplitude in own)
+            place for place, own in free.items() if any(amplitude.is_given and not amplitude.held for amplitude in own)
         ]
         if len(constrained) > 1 and not self.named:
             raise KernelgapError("Only one factor of a product can have its variance inferred: they would trade off")
 
         def claim(place: int) -> tuple[bool, int]:
-            return any(amplitude.by_user for amplitude in free[place]), sum(amplitude.size for amplitude in free[place])
+            return any(amplitude.is_given for amplitude in free[place]), sum(
+                amplitude.size for amplitude in free[place]
+            )
 
         held = [own for place, own in amplitudes.items() if place not in free]
         held_variance = math.prod(sum(amplitude.variance for amplitude in own) for own in held)
@@ -195,7 +197,7 @@ class Product(Composite):
         for place, name in enumerate(self.parts):
             own = self._declared_by(name)
             amplitudes = [key for key, found in own.items() if found.amplitude]
-            if amplitudes and place != self.leader and not any(own[key].by_user for key in amplitudes):
+            if amplitudes and place != self.leader and not any(own[key].is_given for key in amplitudes):
                 first = own[amplitudes[0]]
                 # Several slopes or weights are a shape as well as a scale, and the shape must be learned.
                 own[amplitudes[0]] = replace(

@@ -164,8 +164,8 @@ class _Parser:
         return float(self.take())
 
     def entry(self) -> tuple[str, Any]:
-        if self.next not in ("low", "high", "median", "spread", "start"):
-            self.expected("low, high, median, spread or start")
+        if self.next not in ("low", "high", "median", "spread", "start", "relative"):
+            self.expected("low, high, median, relative, spread or start")
         key = self.take()
         if not (self.accept(":") or self.accept("=")):
             self.expected("':'")

@@ -121,8 +121,9 @@ def periods(
     shortest = np.minimum(shown, scales.span / 2)
     typical = np.stack([shortest, scales.span])
     period = Hyperparameter(np.sqrt(typical.prod(0))[None], typical, typical * [[0.99], [20]], span=scales.span)
+    period = replace(period, unit=scales.span)
     wanted = period.given(name, setting)
-    if wanted.held or scales.is_stand_in or (isinstance(setting, Inferred) and setting.start is not None):
+    if wanted.held or scales.is_stand_in or (isinstance(setting, Inferred) and (setting.start or setting.relative)):
         return period
     if (scales.span / wanted.bounds[0]).max() > MOST_REPEATS:
         raise SettingError(f"{name}.low would repeat more than {MOST_REPEATS:,} times in the data, which is the limit")

@@ -7,7 +7,7 @@ from kernelgap.errors import KernelgapError
 from kernelgap.evaluation.curves import check_study, with_curve
 from kernelgap.inference import Inference, Lengthscale
 from kernelgap.kernels import Matern, from_formula
-from kernelgap.methods import Estimator, Fitted, GaussianProcess, Method
+from kernelgap.methods import Auto, Estimator, Fitted, GaussianProcess, Method
 from kernelgap.models import GP
 from kernelgap.observations import Observations
 from kernelgap.runtime.estimate import Estimate
@@ -18,6 +18,8 @@ def method_from(kernel: Any, model: GP | None, inference: Inference | None, devi
         if model or inference:
             raise KernelgapError(f"{type(kernel).__name__} is a whole method, which takes no model or inference")
         return kernel if isinstance(kernel, Method) else Estimator(kernel)
+    if (kernel, model, inference, device) == (None, None, None, "cpu"):
+        return Auto()
     kernel = from_formula(kernel) if isinstance(kernel, str) else Matern() if kernel is None else kernel
     return GaussianProcess(kernel, model or GP(), inference, device)
 
@@ -36,7 +38,8 @@ def check(method: Method, data: Dataset) -> Estimate:
     asked = _asked(method, data)
     if isinstance(method, GaussianProcess):
         return method.prepared(data.training, 0, asked)[2]
-    method.check(data.training)
+    if not isinstance(method, Auto):  # whose estimate is its check
+        method.check(data.training)
     return method.estimate(data.training)
 
 
@@ -50,7 +53,9 @@ def fit(
     *,
     method: Method | None = None,
 ) -> Fitted:
-    """Fit the training rows. The default is a GP with a Matérn kernel of learned smoothness, optimised.
+    """Fit the training rows. With nothing named, by `kernelgap.methods.Auto`.
+
+    Otherwise the defaults are a Matérn kernel of learned smoothness, `GP()` and `AutoInference()`.
 
     Args:
         data: From `from_frame`, or one of `kernelgap.data`.
@@ -72,5 +77,7 @@ def fit(
         check(method, data).announce("This fit")
         return method.fit(data.training, seed)
     asked = _asked(method, data)
-    fitted = method.fit(data.training, seed, asked)
-    return with_curve(fitted, method.inference, data) if isinstance(method.inference, Lengthscale) else fitted
+    plain = method.plain_fit(data.training, seed, asked)
+    if isinstance(method.inference, Lengthscale):
+        plain = with_curve(plain, method.inference, data)
+    return method.calibrated(plain)

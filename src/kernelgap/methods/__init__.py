@@ -1,5 +1,6 @@
 """The seam, `Method.fit -> Fitted -> Distribution`, and the methods on it."""
 
+from kernelgap.methods.auto import Auto
 from kernelgap.methods.base import Fitted, Method
 from kernelgap.methods.gaussian_process import GaussianProcess
 from kernelgap.methods.rivals.base import Rival
@@ -11,6 +12,7 @@ from kernelgap.models.distributions import Distribution, normal
 
 __all__ = [
     "ETS",
+    "Auto",
     "Distribution",
     "Estimator",
     "Fitted",

@@ -62,6 +62,8 @@ class Fitted(ABC):
 
     notes: tuple[str, ...] = ()
     """What the user should know before trusting the fit."""
+    findings: tuple[str, ...] = ()
+    """What the fit found in the data, in plain lines."""
     rows_at_once = 10**6
     """How many rows' distributions fit in memory."""
     continuous = True
@@ -103,6 +105,15 @@ class Fitted(ABC):
     def components(self, rows: Observations) -> dict[str, tuple[int, Distribution]]:
         """For a sum: by term, the column of `Columns.described` to draw it against, and what it explains."""
         return {}
+
+    def on_own_scale(self, rows: Observations) -> Observations:
+        """With y and its errors on the scale of `components`, which a warp changes."""
+        return rows
+
+    @property
+    def core(self) -> Fitted:
+        """The fit itself, without any that wrap it."""
+        return self
 
     def periods(self) -> dict[str, float]:
         """Of a series' cycles, by the term of `components` that has each, or by any other name."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 
 from kernelgap.data import Training
 from kernelgap.errors import KernelgapError
@@ -14,6 +15,7 @@ from kernelgap.kernels.composite import Composite
 from kernelgap.observations import Array, Input, Observations
 
 STAND_INS = 8
+FEWEST_PAIRS = 15
 
 
 def _placed(kernel: Kernel, numeric: list[str], labelled: list[str]) -> Kernel:
@@ -48,9 +50,11 @@ class Design:
     in_mean: list[int]
     known: Array  # (N, columns): the training rows, with the typical value for each that is missing
     typical: Array  # (columns,)
+    jointly: bool
+    covariance: Array  # (C, C) of the covariates, by which those that are present stand in for one that is missing
 
     @staticmethod
-    def of(kernel: Kernel, training: Training) -> "Design":
+    def of(kernel: Kernel, training: Training, jointly: bool = True) -> "Design":
         described, dims = training.columns.described, len(training.columns.x)
         numeric = [column.name for column in described[:dims] if not column.labels]
         placed = _placed(kernel, numeric, [column.name for column in described if column.labels])
@@ -67,7 +71,9 @@ class Design:
         table = np.hstack([training.rows.x, training.rows.z])
         typical = np.array([_typical(values, column) for values, column in zip(table.T, described, strict=True)])
         in_mean = [dim for dim in range(dims, len(described)) if dim not in named]
-        return Design(placed, described, in_kernel, in_mean, np.where(np.isnan(table), typical, table), typical)
+        covariance = _covariance(training.rows.z, [jointly and not column.labels for column in described[dims:]])
+        known = np.where(np.isnan(table), typical, table)
+        return Design(placed, described, in_kernel, in_mean, known, typical, jointly, covariance)
 
     def _levels(self, dim: int) -> Array:
         """The labels that have a coefficient: all that training saw but the commonest."""
@@ -97,11 +103,26 @@ class Design:
             unknown[:, dim - dims] |= ~np.isin(rows.z[:, dim - dims], self.known[:, dim])
         return unknown
 
+    def imputed(self, rows: Observations) -> tuple[Array, Array]:
+        """(M, C): the covariates, with its regression on the others for one that is unknown; and the share of its
+        spread that this leaves.
+        """
+        unknown, typical = self.unknown(rows), self.typical[rows.x.shape[1] :]
+        z, left = np.where(unknown, typical, rows.z), unknown.astype(float)
+        incomplete = np.flatnonzero(unknown.any(1))
+        patterns, which = np.unique(unknown[incomplete], axis=0, return_inverse=True)
+        for number, lacking in enumerate(patterns):
+            at, across = incomplete[which == number], self.covariance[np.ix_(~lacking, lacking)]
+            slopes = np.linalg.solve(self.covariance[np.ix_(~lacking, ~lacking)], across)
+            z[np.ix_(at, lacking)] += (z[at] - typical)[:, ~lacking] @ slopes
+            left[np.ix_(at, lacking)] = np.sqrt(1 - (slopes * across).sum(0) / self.covariance.diagonal()[lacking])
+        return z, left
+
     def encode(self, rows: Observations) -> Observations:
-        """As the process sees them, with the typical value for a covariate that is unknown."""
+        """As the process sees them."""
         if not rows.z.shape[1]:
             return rows
-        table = np.hstack([rows.x, np.where(self.unknown(rows), self.typical[rows.x.shape[1] :], rows.z)])
+        table = np.hstack([rows.x, self.imputed(rows)[0]])
         z = [
             np.equal.outer(table[:, dim], self._levels(dim)) if self.described[dim].labels else table[:, [dim]]
             for dim in self.in_mean
@@ -109,7 +130,9 @@ class Design:
         return replace(rows, x=table[:, self.in_kernel], z=np.hstack([np.empty((len(rows), 0)), *z]))
 
     def completions(self, rows: Observations) -> Iterator[Observations]:
-        return completions(rows, self.unknown(rows), self.known[:, rows.x.shape[1] :])
+        (z, left), dims = self.imputed(rows), rows.x.shape[1]
+        for way in completions(rows, self.unknown(rows), self.known[:, dims:]):
+            yield replace(rows, z=z + left * (way.z - self.typical[dims:]))
 
 
 def completions(rows: Observations, unknown: Array, seen: Array) -> Iterator[Observations]:
@@ -118,6 +141,16 @@ def completions(rows: Observations, unknown: Array, seen: Array) -> Iterator[Obs
     values = np.nanquantile(seen, levels, axis=0, method="nearest")
     for stand_ins in np.random.default_rng(0).permuted(values, axis=0):
         yield replace(rows, z=np.where(unknown, stand_ins, rows.z))
+
+
+def _covariance(z: Array, related: list[bool]) -> Array:
+    """From the rows that have each pair. Only the `related` columns go together."""
+    table = pd.DataFrame(z[:: 1 + len(z) // 50_000])
+    correlation = table.corr(min_periods=FEWEST_PAIRS).fillna(0).to_numpy() * np.outer(related, related)
+    np.fill_diagonal(correlation, 1)
+    spectrum, axes = np.linalg.eigh(correlation)  # pairs from different rows need not agree with one another
+    std = table.std().replace(0, np.nan).fillna(1).to_numpy()
+    return (axes * spectrum.clip(1e-4)) @ axes.T * np.outer(std, std)
 
 
 def _typical(values: Array, column: Input) -> float:

@@ -35,6 +35,7 @@ def dump(fitted: Fitted, config: Config | None = None) -> bytes:
         "columns": asdict(fitted.columns),
         "config": {key: config[key] for key in ("dataset", *METHOD_KEYS) if key in config} | {"seed": fitted.seed},
         "notes": fitted.notes,
+        "findings": fitted.findings,
     }
     arrays = {
         "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
@@ -99,6 +100,7 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
     training = Training(Observations(**section(arrays, "train/")), columns, Observations(**section(arrays, "reach/")))
     fitted = method_of(config).restore(training, config["seed"], section(arrays, "state/"))
     fitted.config, fitted.notes = config, tuple(description["notes"])
+    fitted.findings = tuple(description.get("findings", ()))
     return fitted
 
 
@@ -135,6 +137,6 @@ def from_format_2(node: Any) -> Any:
 
 
 def _arrays_from_format_2(arrays: dict[str, Array]) -> dict[str, Array]:
-    """Every solver was exact, and FKL's latent GP lived on every node of its grid."""
+    """Every solver was exact, a missing covariate counted as its mean, and FKL's latent GP lived on every node."""
     places = {name.removesuffix("kept") + "places": kept for name, kept in arrays.items() if name.endswith("kept")}
-    return arrays | places | {"state/exact": np.array(True)}
+    return arrays | places | {"state/exact": np.array(True), "state/jointly": np.array(False)}

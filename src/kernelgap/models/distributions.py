@@ -1,8 +1,9 @@
 """Distributions of new observations: one for each of M rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -23,6 +24,9 @@ class Distribution(ABC):
     >>> bool(np.allclose(distribution.cdf(distribution.quantile(0.9)), 0.9))
     True
     """
+
+    floor = -np.inf
+    """No value lies below it."""
 
     @property
     @abstractmethod
@@ -60,7 +64,8 @@ class Distribution(ABC):
         width = np.where(width > 0, width, 1e-300)
         at = np.arcsinh((y - middle) / width)
         total = np.zeros(len(y))
-        for end, step in ((np.minimum(at, -4.5), 0), (np.maximum(at, 4.5), 1)):
+        lowest = np.minimum(at, np.arcsinh((self.floor - middle) / width).clip(-4.5))
+        for end, step in ((lowest, 0), (np.maximum(at, 4.5), 1)):
             for node, weight in zip(*LEGENDRE, strict=True):
                 u = (at + end) / 2 + node * (end - at) / 2
                 total += (
@@ -71,24 +76,48 @@ class Distribution(ABC):
 
 @dataclass(frozen=True)
 class Mixture(Distribution):
-    """For each row, an even mixture of B normal or Student-t components. Every field is (B, M)."""
+    """For each row, a mixture of B normal or Student-t components. Every field is (B, M)."""
 
     means: Array
     variances: Array
     latent_variances: Array
     df: Array | None = None
+    weights: Array | None = None  # (B, 1); None makes them even
+    further: ClassVar[tuple[str, ...]] = ()  # a subclass's fields with a row for each component
+
+    def average(self, of_components: Array) -> Array:
+        return of_components.mean(0) if self.weights is None else (self.weights * of_components).sum(0)
+
+    def _spread(self, means: Array, variances: Array) -> Array:
+        return np.sqrt(self.average(variances + (means - self.average(means)) ** 2))
 
     @property
     def mean(self) -> Array:
-        return self.means.mean(0)
+        return self.average(self.means)
 
     @property
     def std(self) -> Array:
-        return np.sqrt(self.variances.mean(0) + self.means.var(0))
+        return self._spread(self.means, self.variances)
 
     @property
     def std_latent(self) -> Array:
-        return np.sqrt(self.latent_variances.mean(0) + self.means.var(0))
+        return self._spread(self.means, self.latent_variances)
+
+    def collapsed(self) -> Self:
+        """One normal component for each row, with the components' moments."""
+        one = {name: self.average(field)[None] for name, field in vars(self).items() if name in self.further}
+        means, spreads = self.average(self.means)[None], (self.variances, self.latent_variances)
+        variances, latent = (self._spread(self.means, spread)[None] ** 2 for spread in spreads)
+        return replace(self, means=means, variances=variances, latent_variances=latent, df=None, weights=None, **one)
+
+    def split(self, weights: Array, means: Array, variances: Array) -> Self:
+        """Each component as K others, with these weights (K,), and means and variances (K, B, M)."""
+        names = [name for name in ("latent_variances", "df", *self.further) if getattr(self, name) is not None]
+        same = {name: np.tile(getattr(self, name), (len(weights), 1)) for name in names}
+        before = np.full(len(self.means), 1 / len(self.means)) if self.weights is None else self.weights
+        means, variances = (np.concatenate(parts) for parts in (means, variances))
+        same["latent_variances"] = np.minimum(same["latent_variances"], variances)
+        return replace(self, means=means, variances=variances, weights=np.outer(weights, before).reshape(-1, 1), **same)
 
     @cached_property
     def scales(self) -> Array:
@@ -115,10 +144,12 @@ class Mixture(Distribution):
         return self.means + self.scales * special.stdtrit(df, probability)[where]
 
     def log_prob(self, y: Array) -> Array:
-        return log_mean_exp(self.log_probs(y))
+        if self.weights is None:
+            return log_mean_exp(self.log_probs(y))
+        return special.logsumexp(self.log_probs(y), axis=0, b=self.weights)
 
     def cdf(self, y: Array) -> Array:
-        return self.cdfs(y).mean(0)
+        return self.average(self.cdfs(y))
 
     def quantile(self, probability: float | Array) -> Array:
         """The mixture's lies between its components'. Secant steps on the normal scale, kept inside that bracket."""
@@ -130,10 +161,10 @@ class Mixture(Distribution):
             components.max(0),
             np.broadcast_to(special.ndtri(probability), components.shape[1:]),
         )
-        found, slope = components.mean(0), 1 / np.maximum(self._bulk()[1], 1e-300)
+        found, slope = self.average(components), 1 / np.maximum(self._bulk()[1], 1e-300)
         rows, last = np.flatnonzero(high - low > 1e-12 * np.abs(found)), np.full((2, len(found)), np.nan)
         for _ in range(100):
-            miss = special.ndtri(self.cdfs(found[rows], rows).mean(0).clip(1e-300, 1 - 1e-16)) - wanted[rows]
+            miss = special.ndtri(self.average(self.cdfs(found[rows], rows)).clip(1e-300, 1 - 1e-16)) - wanted[rows]
             rows, miss = rows[np.abs(miss) > 1e-9], miss[np.abs(miss) > 1e-9]
             if not len(rows):
                 break
@@ -147,10 +178,10 @@ class Mixture(Distribution):
         return found
 
     def _bulk(self) -> tuple[Array, Array]:
-        return self.mean, np.sqrt(self.scales.mean(0) ** 2 + self.means.var(0))
+        return self.mean, self._spread(self.means, self.average(self.scales) ** 2)
 
     def crps(self, y: Array) -> Array:
-        if len(self.means) > 1 or self.df is not None:
+        if len(self.means) > 1 or self.df is not None or self.further:
             return super().crps(y)
         with np.errstate(divide="ignore", invalid="ignore"):
             z = (y - self.mean) / self.std

@@ -21,7 +21,7 @@ def grouped(parts: Parts, rows: Observations) -> list[Group]:
     layouts: dict[int, dict[tuple[bytes, ...], list[Observations]]] = defaultdict(lambda: defaultdict(list))
     for at in rows.rows_by_task().values():
         own = rows[at]
-        layouts[len(own)][own.x.tobytes(), own.z.tobytes(), parts.known_variance(own).tobytes()].append(own)
+        layouts[len(own)][own.x.tobytes(), own.z.tobytes(), parts.noise_key(own).tobytes()].append(own)
     may_stack = parts.solving.name in ("auto", "dense") and not isinstance(parts.kernel, FeatureKernel)
     groups: list[Group] = []
     for length, alike in layouts.items():

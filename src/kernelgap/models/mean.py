@@ -90,7 +90,8 @@ class Mean:
     @staticmethod
     def of(scales: Scales, linear: bool, covariates: tuple[str, ...]) -> "Mean":
         sloped = [dim for dim, column in enumerate(scales.inputs) if linear and not column.labels]
-        z, spread = scales.train.z, scales.train.z.std(0)
+        z = scales.train.z[:, : len(covariates)]
+        spread = z.std(0)
         centre, width = np.r_[scales.centre[sloped], z.mean(0)], np.r_[scales.span[sloped], np.where(spread, spread, 1)]
         labels = {
             "mean": ("",),
@@ -101,7 +102,7 @@ class Mean:
 
     def basis(self, rows: Observations) -> Array:
         """(N, P)"""
-        columns = np.hstack([rows.x[:, self.sloped], rows.z])
+        columns = np.hstack([rows.x[:, self.sloped], rows.z[:, : len(self.centre) - len(self.sloped)]])
         return np.hstack([np.ones((len(rows), 1)), (columns - self.centre) / self.width])
 
     def coefficients(self, values: Values, levels: Levels) -> Tensor | None:

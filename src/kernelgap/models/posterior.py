@@ -11,13 +11,15 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.models.distributions import Mixture
-from kernelgap.models.groups import Group, Moments, for_tasks
+from kernelgap.models.groups import Moments, for_tasks
 from kernelgap.models.process import Process, batch_size, take
 from kernelgap.models.tails import log_density
+from kernelgap.models.warp import POWER, Warped
 from kernelgap.observations import Array, Observations
 from kernelgap.runtime.resources import threads
 
 MAX_KEPT_NUMBERS = 2 * 10**7
+FIGURE_SECONDS = 0.08
 SINGULAR = (
     "The Gram matrix is singular at these hyperparameters, and kernelgap adds no jitter. "
     "Give a larger model.noise_std, or null to infer it"
@@ -40,6 +42,29 @@ class Posterior:
 
     def setting(self, index: int) -> Posterior:
         return Posterior(self.process, take(self.values, slice(index, index + 1)))
+
+    @cached_property
+    def typical(self) -> Posterior:
+        """The setting that fits best, which stands for all where they would cost too much."""
+        return self if len(self) == 1 else self.setting(int(self.log_marginal().sum(1).argmax()))
+
+    @cached_property
+    def thinned(self) -> Posterior:
+        """As many settings as a figure can afford."""
+        count = int(np.clip(FIGURE_SECONDS / self.process.seconds(0, 1), 1, len(self)))
+        if count == 1:
+            return self.typical
+        return Posterior(self.process, take(self.values, np.linspace(0, len(self) - 1, count).astype(int)))
+
+    def warped(self, rows: Observations) -> Observations:
+        """On the GP's own scale, at the first setting."""
+        parts = self.process.parts
+        return parts.warp.rows(rows, float(parts.power(self.values)[0])) if parts.warp else rows
+
+    def given(self, warped: Observations) -> Posterior:
+        """The same settings on other rows. These, and what it predicts, are on the GP's own scale."""
+        process = replace(self.process, rows=warped, parts=replace(self.process.parts, warp=None))
+        return Posterior(process, {name: value for name, value in self.values.items() if name != POWER})
 
     def entries(self, name: str) -> list[str]:
         """What each number of a hyperparameter is called: `name`, or `name.0` or `name.COLUMN` and so on."""
@@ -98,7 +123,7 @@ class Posterior:
         return conditional
 
     def moments(self, rows: Observations, term: str | None = None) -> tuple[Array, Array]:
-        """The means and variances (B, M) of the function in the data's units, or of one `term` of a sum."""
+        """The means and variances (B, M) of the function, or of one `term` of a sum, on the scale of any warp."""
         if self.process.latent and len(tasks := np.unique(rows.task)) < len(self.process.counts):
             # Each task has a factorisation of its own, and the others' are not needed.
             return self.only(tasks.tolist()).moments(replace(rows, task=np.searchsorted(tasks, rows.task)), term)
@@ -127,34 +152,45 @@ class Posterior:
     def distribution(self, rows: Observations) -> Mixture:
         parts, (means, latent) = self.process.parts, self.moments(rows)
         df, inflation = (None if tensor is None else tensor.cpu().numpy()[:, rows.task] for tensor in self._tails)
-        noise = parts.noise.variance(self.values, parts.tensor(parts.known_variance(rows)))[:, 0].cpu().numpy()
-        return Mixture(means, latent + inflation * parts.levels.unit[rows.task] ** 2 * noise, latent, df)
+        known, factors = parts.known_variance(rows), parts.tensor(parts.noise.factors(rows))
+        if parts.warp:
+            warp, power = parts.warp.at(rows.task), self._powers
+            if known.any():
+                known = known * np.exp(2 * warp.of_arrays(warp.inverse(means, power), power)[1])
+        noise = parts.noise.variance(self.values, parts.tensor(known)[..., None, :], factors)[:, 0].cpu().numpy()
+        variances = latent + inflation * parts.levels.unit[rows.task] ** 2 * noise
+        if parts.warp:
+            return Warped(means, variances, latent, df, warp=warp, power=power)
+        return Mixture(means, variances, latent, df)
+
+    @property
+    def _powers(self) -> Array:
+        return self.process.parts.power(self.values)[:, 0].expand(len(self), 1).cpu().numpy()
 
     def sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
         """Joint draws (M, count) of new observations."""
         settings, draws = rng.integers(len(self), size=count), np.empty((len(rows), count))
         for task, at in rows.rows_by_task().items():
             one_task, asked = self.only([task]), replace(rows[at], task=0 * at)
-            process = one_task.process
-            # Each row's y is its own number, which says where it went when its group sorted them.
-            both = replace(process.rows + asked, y=np.arange(len(process.rows) + len(at), dtype=float))
-            (joint,) = process.on(both).affording(len(np.unique(settings)) / 3).groups
-            (seen,) = process.on(both[: len(process.rows)]).groups
+            process, known = one_task.process, one_task.process.rows
+            if process.parts.warp:  # the slope at the predicted value scales a known error
+                asked = replace(asked, y=one_task.typical.distribution(asked).quantile(0.5))
+            both = process.on(known + asked).affording(len(np.unique(settings)) / 3)
             for setting in np.unique(settings):
                 columns = np.flatnonzero(settings == setting)
-                with threads(len(both)):
-                    draws[np.ix_(at, columns)] = one_task.setting(setting)._sample(
-                        joint, seen, asked, len(columns), rng
-                    )
+                with threads(len(both.rows)):
+                    draws[np.ix_(at, columns)] = one_task.setting(setting)._sample(both, asked, len(columns), rng)
         return draws
 
-    def _sample(self, joint: Group, seen: Group, rows: Observations, count: int, rng: np.random.Generator) -> Array:
+    def _sample(self, both: Process, rows: Observations, count: int, rng: np.random.Generator) -> Array:
         """Matheron's rule: the error of predicting a draw from the prior is a draw of the posterior's error."""
-        process = self.process
-        prior = joint.solver.draw(self.values, joint.noise(self.values), count, rng)[np.argsort(joint.members[0].y)]
-        targets = prior[seen.members[0].y.astype(int)][None]
+        process, (joint,), (seen,) = self.process, both.groups, self.process.groups
+        prior = joint.solver.draw(self.values, joint.noise(self.values), count, rng)
+        prior = prior[np.argsort(both.rows.rows_by_task()[0])]  # a group has its rows in order
+        targets = prior[process.rows.rows_by_task()[0]][None]
         predicted = seen.solver.conditional(self.values, seen.noise(self.values), targets)(process.tensor(rows.x))[0]
         error = (prior[len(process.rows) :] - predicted[0, 0]).cpu().numpy()
         df, inflation = self._tails
         stretch = inflation.item() * (1.0 if df is None else (df.item() - 2) / rng.chisquare(df.item(), count))
-        return self.moments(rows)[0].T + process.levels.unit[0] * np.sqrt(stretch) * error
+        draws = self.moments(rows)[0].T + process.levels.unit[0] * np.sqrt(stretch) * error
+        return process.parts.warp.inverse(draws, self._powers) if process.parts.warp else draws

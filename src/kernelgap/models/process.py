@@ -18,12 +18,14 @@ from kernelgap.models.grouping import grouped
 from kernelgap.models.groups import Group, Parts, Solving
 from kernelgap.models.mean import Levels, Mean, Regression
 from kernelgap.models.tails import Tails, log_density
+from kernelgap.models.warp import Warp
 from kernelgap.observations import Array, Input, Observations, Scales
 from kernelgap.solvers import CACHE_SIZE, NEIGHBOURS, Terms, check_size
 
 CPU = torch.device("cpu")
 PATIENCE = 60.0
 """The seconds that exact algebra may take, by the solvers' own estimates, which are the same on any machine."""
+SETTING_SECONDS = 3e-5  # however small the data
 
 
 def batch_size(values: Values) -> int:
@@ -41,6 +43,7 @@ class Process:
     rows: Observations
     scales: Scales
     hyperparameters: dict[str, Hyperparameter]
+    start: Values | None = None  # a fit to nearly the same rows, which spares the search
 
     @staticmethod
     def of(
@@ -55,26 +58,30 @@ class Process:
     ) -> Process:
         """`reach` holds further inputs at which it must be valid. `inputs` and `covariates` describe x and z."""
         kernel, solving = model.transform(kernel, seed), Solving(model.solver, model.neighbours or NEIGHBOURS)
+        if model.solver == "toeplitz" and (model.outliers or model.calibrate or model.noise == "varying"):
+            solving = replace(solving, name="auto")  # these leave rows out, and the rest are not evenly spaced
+        warp = None if model.warp is None or model.warp == "none" else Warp.of(model.warp, train)
+        warped = warp.rows(train) if warp else train
 
         def standardised(levels: Levels) -> Process:
-            scales = Scales.of(replace(train, y=levels.standardised(train)), reach, inputs)
+            scales = Scales.of(replace(warped, y=levels.standardised(warped)), reach, inputs)
             own = kernel.for_data(scales)
             own = own.with_buffers({name: buffer.to(device) for name, buffer in own.named_buffers().items()})
-            declared = own.hyperparameters | model.declare(scales, float(train.y.mean()))
+            declared = own.hyperparameters | model.declare(scales, float(warped.y.mean()))
             mean = Mean.of(scales, model.mean == "linear", covariates)
             own_kernels = any(hyperparameter.role == "latent" for hyperparameter in declared.values())
-            parts = Parts(own, mean, model.noise_model, levels, solving, device, own_kernels)
+            parts = Parts(own, mean, model.noise_model, levels, solving, device, own_kernels, warp)
             return Process(parts, model.tails, train, scales, declared)
 
         # What the user says of a variance or the noise is in the data's units, so then the tasks keep theirs.
-        process = standardised(levels := Levels.of(train, own_units=True))
+        process = standardised(levels := Levels.of(warped, own_units=True))
         in_units = [
             hyperparameter
             for name, hyperparameter in process.hyperparameters.items()
             if hyperparameter.amplitude or name == "noise_std"
         ]
         if any(found.by_user for found in in_units) and (levels.unit != 1).any():
-            return standardised(Levels.of(train, own_units=False))
+            return standardised(Levels.of(warped, own_units=False))
         return process
 
     @property
@@ -100,7 +107,8 @@ class Process:
         """These tasks, in sorted order, numbered from 0."""
         rows = self.rows[np.isin(self.rows.task, tasks)]
         rows = replace(rows, task=np.searchsorted(tasks, rows.task))
-        return replace(self, rows=rows, parts=replace(self.parts, levels=self.levels.only(tasks)))
+        warp = self.parts.warp and self.parts.warp.at(tasks)
+        return replace(self, rows=rows, parts=replace(self.parts, levels=self.levels.only(tasks), warp=warp))
 
     def starts(self) -> Values:
         return {
@@ -134,6 +142,15 @@ class Process:
     def seconds(self, likelihoods: float, settings: int = 0) -> float:
         return sum(group.seconds(likelihoods, settings) for group in self.groups)
 
+    @cached_property
+    def fixed_seconds(self) -> float:
+        return sum(group.fixed_seconds for group in self.groups)
+
+    @cached_property
+    def batched_seconds(self) -> float:
+        """For one more likelihood in a batch, with its gradient."""
+        return self.seconds(1) - self.fixed_seconds + SETTING_SECONDS * len(self.groups)
+
     def solved(self, **choices: Any) -> Process:
         return replace(self, parts=replace(self.parts, solving=replace(self.parts.solving, **choices)))
 
@@ -165,11 +182,23 @@ class Process:
             logdet, quad = group.terms(values)
             logdets.append(logdet.expand(size, len(group.tasks)))
             quads.append(quad.expand(size, -1, -1, -1))
-        if len(self.levels.unit) == 1 and self.levels.unit[0] == 1:
-            return Terms(logdets[0], quads[0])
-        order = np.argsort([task for group in self.groups for task in group.tasks])
-        jacobian = 2 * self.counts * self.tensor(np.log(self.levels.unit))
-        return Terms(torch.cat(logdets, 1)[:, order] + jacobian, torch.cat(quads, 1)[:, order])
+        logdet, quad = logdets[0], quads[0]
+        if len(self.levels.unit) > 1 or self.levels.unit[0] != 1:
+            order = np.argsort([task for group in self.groups for task in group.tasks])
+            logdet = torch.cat(logdets, 1)[:, order] + 2 * self.counts * self.tensor(np.log(self.levels.unit))
+            quad = torch.cat(quads, 1)[:, order]
+        if self.parts.warp:
+            at_zero, at_one = self._log_slopes
+            logdet = logdet - 2 * torch.lerp(at_zero, at_one, self.parts.power(values)[..., 0])
+        return Terms(logdet, quad)
+
+    @cached_property
+    def _log_slopes(self) -> Tensor:
+        """(2, T): the warp's log Jacobian, which is linear in its power, at the powers 0 and 1."""
+        assert self.parts.warp
+        rows = self.rows
+        ends = self.parts.warp.at(rows.task).of_arrays(rows.y, np.array([[1e-300], [1.0]]))[1]
+        return self.tensor(np.array([np.bincount(rows.task, end) for end in ends]))
 
     def regression(self, values: Values) -> tuple[Tensor, Regression]:
         logdet, quad = self.terms(values)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.models.groups import Group, Moments, for_tasks
-from kernelgap.observations import Observations
+from kernelgap.observations import Array, Observations
 from kernelgap.solvers import CACHE_SIZE, Terms
 from kernelgap.solvers.dense import Cholesky, factor, whiten
 
@@ -23,14 +23,9 @@ class Stack(Group):
         return self.parts.tensor(np.stack([member.x for member in self.members]))
 
     @cached_property
-    def targets(self) -> Tensor:
-        rows, levels = Observations.joined(self.members), self.parts.levels
-        y = (rows.y - levels.level[rows.task]) / levels.unit[rows.task]
-        return self.parts.tensor(np.column_stack([self.parts.mean.basis(rows), y])).unflatten(0, self.x.shape[:2])
-
-    @cached_property
-    def _known(self) -> Tensor:
-        return self.parts.tensor(self.parts.known_variance(Observations.joined(self.members))).view(self.x.shape[:2])
+    def _layout(self) -> tuple[Array, Array, list[Observations]]:
+        y = np.stack([member.y for member in self.members])
+        return y[..., None], np.array(self.tasks)[:, None, None], self.members
 
     @cached_property
     def gram(self) -> Callable[[Values], Tensor]:
@@ -44,14 +39,18 @@ class Stack(Group):
         each_task = 1e-5 + 3 * self.series.entry_seconds * len(self.series.x) ** 2
         return (likelihoods + 3 * settings) * len(self.tasks) * each_task
 
+    @property
+    def fixed_seconds(self) -> float:
+        return 0.0
+
     def terms(self, values: Values) -> Terms:
         values = for_tasks(values, self.tasks)
-        return Terms(*Cholesky.apply(self.gram(values), self.noise(values), self.targets))
+        return Terms(*Cholesky.apply(self.gram(values), self.noise(values), self.targets(values)))
 
     def conditional(self, values: Values, term: str | None = None) -> Callable[[Observations], Moments]:
         values, whole = for_tasks(values, self.tasks), self.parts.kernel
         lower = factor(self.gram(values), self.noise(values))
-        white = whiten(lower, self.targets)
+        white = whiten(lower, self.targets(values))
         kernel, own = (whole, values) if term is None else (whole.parts[term], whole.values_of(term, values))
         own = {name: value for name, value in own.items() if name in kernel.hyperparameters}
 

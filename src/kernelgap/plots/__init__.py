@@ -33,7 +33,7 @@ def figures_of(fitted: Fitted, data: Dataset, table: pd.DataFrame, title: str) -
         files["posterior.png"] = recycled("posterior", legend).png(
             lambda axes: plot_posterior(fitted, data, title, axes, table)
         )
-    if (curve := getattr(fitted, "curve", None)) is not None:
+    if (curve := getattr(fitted.core, "curve", None)) is not None:
         files["lengthscale.png"] = recycled("curve", legend).png(
             lambda axes: plot_lengthscale_curve(curve, title, axes)
         )

@@ -2,6 +2,9 @@
 
 import multiprocessing
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 WORTH_SAYING = 45.0  # seconds; an estimate may be short, and a minute should come as no surprise
@@ -14,6 +17,19 @@ def in_words(seconds: float) -> str:
     return "a minute"
 
 
+_QUIET = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For the steps of a job that has been announced as a whole."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
 @dataclass(frozen=True)
 class Estimate:
     seconds: float  # roughly, on two cores
@@ -21,6 +37,7 @@ class Estimate:
 
     def announce(self, job: str, from_worker: bool = False) -> None:
         """A sweep speaks for all its jobs, so a worker says nothing of its own."""
-        if self.seconds > WORTH_SAYING and (from_worker or multiprocessing.parent_process() is None):
+        speaks = from_worker or (multiprocessing.parent_process() is None and not _QUIET.get())
+        if speaks and self.seconds > WORTH_SAYING:
             advice = f" Quicker: {'; '.join(self.quicker)}." if self.quicker else ""
             print(f"{job} will take roughly {in_words(self.seconds)}.{advice}", file=sys.stderr, flush=True)

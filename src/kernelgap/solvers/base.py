@@ -19,6 +19,7 @@ from kernelgap.observations import Array
 CACHE_SIZE = 2**17
 """Numbers in a temporary array that still fit in a core's cache."""
 NEIGHBOURS = 30
+CALL_SECONDS = 4e-4
 LOADING_SECONDS = 1.3e-3
 """Of numba, as a share for each of a fit's likelihoods."""
 
@@ -104,6 +105,11 @@ class Solver(ABC):
     @abstractmethod
     def seconds(series: Series) -> float:
         """Roughly, for a likelihood and its gradient on two cores."""
+
+    @staticmethod
+    def fixed_seconds(series: Series) -> float:
+        """The part of those that a batch of settings pays once."""
+        return CALL_SECONDS
 
     @staticmethod
     @abstractmethod

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kernelgap.hyperparameters import Values
 from kernelgap.kernels.base import Gram
-from kernelgap.solvers.base import CACHE_SIZE, Conditional, Series, Solver, Terms, in_blocks
+from kernelgap.solvers.base import CACHE_SIZE, CALL_SECONDS, Conditional, Series, Solver, Terms, in_blocks
 from kernelgap.solvers.gram import cross, upper_triangle
 
 
@@ -55,7 +55,7 @@ class Cholesky(torch.autograd.Function):
 
 
 def factorising_seconds(size: int, entry_seconds: float = 2e-8) -> float:
-    return 4e-4 + entry_seconds * size**2 + 2.5e-11 * size**3
+    return CALL_SECONDS + entry_seconds * size**2 + 2.5e-11 * size**3
 
 
 class Dense(Solver):

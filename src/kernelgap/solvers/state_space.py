@@ -207,7 +207,11 @@ class StateSpace(Solver):
 
     @staticmethod
     def seconds(series: Series) -> float:
-        return 6e-4 + len(series.x) * _row_seconds(series) + LOADING_SECONDS / series.tasks**2
+        return StateSpace.fixed_seconds(series) + len(series.x) * _row_seconds(series)
+
+    @staticmethod
+    def fixed_seconds(series: Series) -> float:
+        return 6e-4 + LOADING_SECONDS / series.tasks**2
 
     @staticmethod
     def pilot_rows(series: Series) -> int:

@@ -63,7 +63,11 @@ class Toeplitz(Dense):
 
     @staticmethod
     def seconds(series: Series) -> float:
-        return 6e-4 + 3e-9 * len(series.x) ** 2 + LOADING_SECONDS / series.tasks**2
+        return Toeplitz.fixed_seconds(series) + 3e-9 * len(series.x) ** 2
+
+    @staticmethod
+    def fixed_seconds(series: Series) -> float:
+        return 6e-4 + LOADING_SECONDS / series.tasks**2
 
     @classmethod
     def predicting_seconds(cls, series: Series) -> float:

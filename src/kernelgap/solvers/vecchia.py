@@ -174,7 +174,11 @@ class Vecchia(Solver):
     def seconds(series: Series) -> float:
         count = min(series.neighbours, len(series.x))
         each_row = (0.5 if series.kernel.stationary else 1.0) * series.entry_seconds * count**2 + 1e-10 * count**3
-        return 2e-3 + len(series.x) * each_row + LOADING_SECONDS
+        return Vecchia.fixed_seconds(series) + len(series.x) * each_row
+
+    @staticmethod
+    def fixed_seconds(series: Series) -> float:
+        return 2e-3 + LOADING_SECONDS
 
     @classmethod
     def predicting_seconds(cls, series: Series) -> float:

@@ -60,7 +60,7 @@ def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: dict[st
     tables = {
         "predictions.csv": beside(columns.inputs(data.rows).assign(**errors), table),
         "hyperparameters.csv": fitted.summary().reset_index(),
-        "lengthscale.csv": getattr(fitted, "curve", None),
+        "lengthscale.csv": getattr(fitted.core, "curve", None),
         "tasks.csv": beside(tasks, pd.DataFrame(by_task)) if columns.task else None,
         "spectrum.csv": spectrum_table(fitted),
     }

@@ -76,7 +76,7 @@ def checked(kind: Any, value: Any, key: str) -> Any:
     except ValidationError as error:
         problems = error.errors()
         if Inferred in get_args(kind):
-            expected = "a number, a list, null, or {low, high, median, spread, start}" + (
+            expected = "a number, a list, null, or {low, high, median, relative, spread, start}" + (
                 ", or linear" if "linear" in str(kind) else ""
             )
         else:

@@ -21,7 +21,7 @@ MIN_ERRORS = 4
 COMPONENTS, BANDWIDTH, DF = 64, 0.5, 4.0
 
 
-def _folds(training: Training, rng: np.random.Generator) -> Iterator[Array]:
+def folds_of(training: Training, rng: np.random.Generator) -> Iterator[Array]:
     """Which rows each fold holds out: for a series gaps of many lengths and ends, else random rows and slabs."""
     rows = training.rows
     by_task = pd.DataFrame(rows.x).groupby(rows.task)
@@ -86,7 +86,7 @@ class Errors:
         rows, folds = training.rows, []
         unit = pd.Series(rows.y).groupby(rows.task).std().fillna(0).to_numpy()
         unit = np.where(unit > 0, unit, rows.y.std() or 1.0)
-        for held in _folds(training, rng):
+        for held in folds_of(training, rng):
             held = held & np.isin(rows.task, rows.task[~held])  # every task keeps a row
             if held.any():
                 with suppress(DataError):  # the fold left too little to train on

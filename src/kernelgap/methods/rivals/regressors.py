@@ -4,61 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from kernelgap.data import Training
 from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.methods.rivals.base import Predictor, Rival
+from kernelgap.methods.rivals.features import Features
 from kernelgap.methods.rivals.series import check_period, periods_of, step_of
 from kernelgap.observations import Array, Observations
 from kernelgap.runtime.estimate import Estimate
 from kernelgap.runtime.resources import tree_threads
-
-MOST_LABELS = 200
-
-
-class Features:
-    """The inputs, the covariates, the task, and the phase of each cycle, with y in its task's standard deviations."""
-
-    def __init__(self, training: Training, periods: list[float], centred: bool = True) -> None:
-        self.training, self.periods = training, periods
-        self.step = step_of(training) if periods else None
-        by_task = pd.Series(training.rows.y).groupby(training.rows.task)
-        self.level = by_task.mean().to_numpy() * centred
-        self.unit = by_task.std().replace(0, np.nan).fillna(1).to_numpy()
-        self.labelled = np.array([*(bool(column.labels) for column in training.columns.described), True])
-        self.targets = (training.rows.y - self.level[training.rows.task]) / self.unit[training.rows.task]
-        table = self.plain(training.rows)
-        # Labels count in order of how common they are, and the rare ones as one.
-        self.labels = [pd.Series(column).value_counts().index[:MOST_LABELS] for column in table[:, self.labelled].T]
-        self.centre, spread = pd.DataFrame(table).agg(["mean", "std"]).to_numpy()
-        self.spread = np.where(spread > 0, spread, 1.0)
-
-    def plain(self, rows: Observations) -> Array:
-        return np.column_stack([rows.x, rows.z, rows.task])
-
-    def phases(self, rows: Observations) -> Array:
-        t = self.step.evened(rows.x[:, 0]) if self.step else rows.x[:, 0]
-        return ((t[:, None] / self.periods + 1e-7) % 1).round(6)  # rounding must not part one phase in two
-
-    def codes(self, rows: Observations) -> Array:
-        """Of the labels, with NaN for one that is missing, rare or new."""
-        columns = self.plain(rows)[:, self.labelled].T
-        codes = np.column_stack([known.get_indexer(column) for known, column in zip(self.labels, columns, strict=True)])
-        return np.where(codes < 0, np.nan, codes)
-
-    def numbers(self, rows: Observations) -> Array:
-        return ((self.plain(rows) - self.centre) / self.spread)[:, ~self.labelled]
-
-    def for_any_regressor(self, rows: Observations) -> Array:
-        """Standardised and complete, with a sine and a cosine for each cycle and a column for each label."""
-        angles = 2 * np.pi * self.phases(rows)
-        codes = zip(self.codes(rows).T, self.labels, strict=True)
-        labels = [np.equal.outer(column, range(len(known))) for column, known in codes if len(known) > 1]
-        return np.hstack([np.nan_to_num(self.numbers(rows)), np.sin(angles), np.cos(angles), *labels])
-
-    def in_units(self, standardised: Array, rows: Observations) -> Array:
-        return self.level[rows.task] + self.unit[rows.task] * np.ravel(standardised)
 
 
 class _WithPeriods(Rival):
@@ -121,21 +75,6 @@ class Trees(_WithPeriods):
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         features, train = self.features(training), training.rows
-
-        def table(rows: Observations) -> Array:
-            return np.hstack([features.codes(rows), features.numbers(rows), features.phases(rows)])
-
-        line, time = np.zeros(2), features.numbers(train)[:, 0] if training.columns.is_series else None
-        if (
-            time is not None
-            and time.std() * features.targets.std()
-            and np.corrcoef(time, features.targets)[0, 1] ** 2 > 0.5
-        ):
-            line = np.polyfit(time, features.targets, 1)
-
-        def trend(rows: Observations) -> Array | float:
-            return np.polyval(line, features.numbers(rows)[:, 0]) if line.any() else 0.0
-
         trees = HistGradientBoostingRegressor(
             max_iter=self.iterations,
             max_leaf_nodes=int(np.clip(len(train) // 12, 4, 31)),
@@ -145,11 +84,11 @@ class Trees(_WithPeriods):
             random_state=seed,
         )
         with tree_threads(len(train)):
-            trees.fit(table(train), features.targets - trend(train))
+            trees.fit(features.for_trees(train), features.targets - features.trend(train))
 
         def predict(rows: Observations) -> Array:
             with tree_threads(len(rows)):
-                return features.in_units(trend(rows) + trees.predict(table(rows)), rows)
+                return features.in_units(features.trend(rows) + trees.predict(features.for_trees(rows)), rows)
 
         return _Trained(predict, features.periods)
 

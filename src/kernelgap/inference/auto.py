@@ -1,0 +1,85 @@
+"""Averaging over hyperparameters, at about the cost of optimising them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelgap.data import Truth
+from kernelgap.errors import SettingError
+from kernelgap.inference.base import Inference, Work
+from kernelgap.inference.bayes import Bayes, with_drawn_means
+from kernelgap.inference.importance import Pool, effective_size
+from kernelgap.inference.modes import PLAIN
+from kernelgap.inference.target import Target
+from kernelgap.models.posterior import Posterior
+from kernelgap.models.process import Process
+from kernelgap.observations import Array
+
+ROUND, MOST_ROUNDS = 384, 4
+FEWEST_DRAWS = 24
+FEWEST_SAMPLES, MOST_SAMPLES = 8, 100
+PREDICTING = 3  # a setting's predictions, joint densities and plots, in likelihoods with their gradients
+DRAWN_MEANS = 32  # with fewer samples, drawing the mean would add more error than it accounts for
+
+
+@dataclass(frozen=True)
+class AutoInference(Inference):
+    """Finds the posterior's modes, then samples around them by importance for as long again as that took.
+
+    Small data gets 1,536 draws. Where even a few would double the cost, the data leave little doubt, and the mode
+    stands alone. A kernel with a latent function gets `Bayes`.
+
+    Args:
+        samples: Kept for predictions. None is 100, or as many as are affordable. 1 keeps the mode.
+        seconds: What sampling may cost in any case, by the solvers' estimates and never by a clock.
+
+    >>> len(kg.fit(data, RBF(), inference=AutoInference()).samples()["lengthscale"])
+    100
+    """
+
+    samples: int | None = None
+    seconds: float = 0.15
+
+    def __post_init__(self) -> None:
+        self._at_least(samples=1)
+        if not 0 <= self.seconds < np.inf:
+            raise SettingError(f"seconds must be zero or more, not {self.seconds}")
+
+    def check(self, process: Process) -> None:
+        """Every kernel and model can be sampled."""
+
+    def work(self, process: Process) -> Work:
+        if process.latent:
+            return Bayes(self.samples).work(process)
+        return Work(1.7 * super().work(process).likelihoods, self.samples or 1)
+
+    def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
+        if process.latent:
+            return Bayes(self.samples).run(process, rng)
+        target = Target.of(process, rng)
+        affordable = max(self.seconds, target.seconds) / process.batched_seconds
+        samples = self.samples or int(min(affordable / PREDICTING, MOST_SAMPLES))
+        draws = max((affordable - target.modes.size) / PLAIN, 3 * (self.samples or 0))  # the curvatures cost some
+        points, diagnostics = target.modes[:1], dict[str, float]()
+        if target.space.size and samples >= (2 if self.samples else FEWEST_SAMPLES) and draws >= FEWEST_DRAWS:
+            points, diagnostics = _resampled(target, int(draws), samples, rng)
+        values, notes = target.values(points), target.notes + target.space.notes_on_bounds(target.modes[0])
+        if samples < DRAWN_MEANS or (len(points) == 1 and target.space.size):
+            return Posterior(process, process.with_mean(values), diagnostics, notes)
+        return Posterior(process, with_drawn_means(process, values, samples, rng), diagnostics, notes)
+
+
+def _resampled(target: Target, draws: int, samples: int, rng: np.random.Generator) -> tuple[Array, dict[str, float]]:
+    pool, rounds = Pool(target.proposal), int(np.clip(draws // ROUND, 1, MOST_ROUNDS))
+    # Far below the mode lies none of the posterior's mass, and flattened weights must not bring it back.
+    lowest = target.log_density(target.modes[:1])[0] - 12 - 1.5 * target.space.size
+    for number in range(rounds):
+        if number:
+            pool.adapt(rng)
+        heights = target.log_density(points := pool.proposal.draw(min(draws, ROUND), rng))
+        pool.add(points, np.where(heights > lowest, heights, -np.inf))
+    if len(pool.points) < FEWEST_SAMPLES:
+        return target.modes[:1], {}
+    weights = pool.weights(min(len(pool.points) / 4, samples / 4))
+    picked = np.searchsorted(weights.cumsum(), (np.arange(samples) + rng.random()) / samples * weights.sum())
+    return pool.points[picked], {"ess": effective_size(pool.weights(1)), "likelihoods": rounds * min(draws, ROUND)}

@@ -1,0 +1,128 @@
+"""The formulas that are worth trying on a table, from its shape and its cycles.
+
+Priors are `relative`: a variance counts in the training variance, and a lengthscale in the span of its input.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelgap.data import Training
+from kernelgap.data.cycles import Cycle, shown_cycles
+from kernelgap.hyperparameters import Inferred
+from kernelgap.methods.refining.calibration import FEWEST_ROWS
+from kernelgap.methods.rivals.series import periods_of, step_of
+from kernelgap.observations import Input
+
+HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
+MOST_SEARCHED_ROWS = 2000
+MOST_HARMONICS = 8
+
+
+@dataclass(frozen=True)
+class Structure:
+    formula: str
+    noise: Inferred | None = None
+    calibrate: bool = True
+    state_space: bool = False
+    head_start: float = 0.0
+    seconds: float = 0.3  # for sampling
+
+
+def prior(relative: float, spread: float) -> str:
+    return f"{{relative: {relative:.2g}, spread: {spread:g}}}"
+
+
+def named(columns: Sequence[Input]) -> str:
+    """As a formula's brackets hold them."""
+
+    def quoted(name: str) -> str:
+        quote = next((quote for quote in "'\"`" if quote not in name), "`")
+        return name if name.isidentifier() else f"{quote}{name}{quote}"
+
+    return ", ".join(quoted(column.name) for column in columns)
+
+
+def _term(kernel: str, lengthscale: tuple[float, float], variance: tuple[float, float], columns: str = "") -> str:
+    return f"{kernel}({columns}{', ' * bool(columns)}lengthscale={prior(*lengthscale)}, variance={prior(*variance)})"
+
+
+@dataclass(frozen=True)
+class _Series:
+    cycles: list[Cycle]
+    even: bool
+    span: float
+    step: float
+    covariates: str  # the numeric ones
+
+    def season(self, cycle: Cycle, harmonics: int, variance: float, lasts: tuple[float, float]) -> str:
+        """A cycle that keeps its shape for about `lasts` periods."""
+        period = cycle.name or f"{cycle.period:.10g}"
+        if not cycle.exact:
+            period = f"{{start: {period}, low: {0.7 * cycle.period:.4g}, high: {1.4 * cycle.period:.4g}}}"
+        harmonics = int(np.clip(cycle.period / self.step / 2 + 0.01, 1, harmonics)) if self.even else harmonics
+        shape = f"harmonics={harmonics}, lengthscale={prior(0.9, 0.9)}, variance={prior(variance, 2.2)}"
+        drift = prior(lasts[0] * cycle.period / self.span, lasts[1])
+        return f"periodic(period={period}, {shape}) * matern12(lengthscale={drift})"
+
+
+def _short_series(series: _Series, rows: int) -> list[Structure]:
+    """A slope, a slow swing, a walk and seasons; or one function whose smoothness is learned."""
+    terms = [f"linear(variance={prior(0.16, 1.8)})", _term("matern32", (0.4, 0.8), (0.11, 0.9))]
+    terms.append(_term("matern12", (0.75, 1.3), (0.035, 1.1)))
+    for cycle in series.cycles:
+        terms.append(series.season(cycle, MOST_HARMONICS, 0.16, (80, 0.8) if cycle.name else (30, 1.6)))
+    slopes = [f"linear({series.covariates}, variance={prior(0.05, 2.5)})"] if series.covariates else []
+    noise, lead = Inferred(relative=0.2, spread=1.1), HEAD_START if series.even else -HEAD_START
+    structures = [
+        Structure(" + ".join(terms + slopes), noise, True, True, lead),
+        Structure(" + ".join(["matern", *slopes]), calibrate=False),
+    ]
+    if series.covariates and rows >= 30:
+        effects = [_term("matern52", (0.7, 1.0), (0.2, 2.0), series.covariates)]
+        if series.cycles:
+            effects.append(
+                f"{slopes[0]} * {series.season(series.cycles[0], 2, 1, (100, 1)).partition(', variance')[0]})"
+            )
+        structures.append(Structure(" + ".join(terms + slopes + effects), noise, head_start=lead - 1))
+    return structures
+
+
+def _long_series(series: _Series) -> Structure:
+    """Three scales, and each cycle, the shortest at two rates of drift. Covariates join the mean, and the helpers."""
+    step = series.step / series.span
+    terms = [f"linear(variance={prior(0.05, 2.5)})", _term("matern32", (0.15, 1.2), (0.3, 2))]
+    terms += [_term("matern12", (min(50 * step, 0.1), 1.5), (0.1, 3)), _term("matern32", (4 * step, 1), (0.03, 3))]
+    for place, cycle in enumerate(series.cycles):
+        terms.append(series.season(cycle, 6 if place else MOST_HARMONICS, 0.05 if place else 0.2, (80, 1.3)))
+    terms += [series.season(cycle, 3, 0.03, (2, 1.2)) for cycle in series.cycles[:1]]
+    return Structure(" + ".join(terms), Inferred(relative=0.1, spread=2.0), True, True, seconds=2.0)
+
+
+def series_structures(training: Training, period: float | list[float] | None) -> list[Structure]:
+    rows, step = training.rows, step_of(training)
+    x = rows.x[max(rows.rows_by_task().values(), key=len), 0]
+    spacing = step.size if step else float(np.median(np.diff(np.unique(x)))) if np.ptp(x) else 1.0
+    if period is None:
+        cycles = shown_cycles(training, step)
+    else:
+        cycles = [Cycle(given, True) for given in sorted(periods_of(training, step, period, 1))]
+    numeric = [column for column in training.columns.described[1:] if not column.labels]
+    series = _Series(cycles, step is not None, float(np.ptp(rows.x)) or 1.0, spacing, named(numeric))
+    structures = _short_series(series, len(rows)) if len(x) < FEWEST_ROWS else [_long_series(series)]
+    if period is not None:
+        return [structure for structure in structures if "periodic" in structure.formula]
+    if step is None and 20 <= len(x) <= MOST_SEARCHED_ROWS:  # uneven rows can show a period below their spacing
+        slopes = f" + linear({series.covariates})" if series.covariates and len(x) < FEWEST_ROWS else ""
+        formula = f"periodic(harmonics={MOST_HARMONICS}) + {_term('matern12', (0.1, 2), (0.03, 2.5))}{slopes}"
+        structures.append(Structure(formula, None, len(x) >= FEWEST_ROWS, True, -2 * HEAD_START))
+    return structures
+
+
+def table_structure(training: Training, columns: Sequence[Input]) -> Structure:
+    """One function of these numeric columns. Inputs of labels multiply it, and covariates of labels join the mean."""
+    formula = f"matern({named(columns)})" if columns else "matern"
+    if len(columns) > 2:
+        formula = f"matern({named(columns)}, lengthscale={prior(0.5 * len(columns) ** 0.5, 1.5)})"
+    return Structure(formula, calibrate=bool(np.bincount(training.rows.task).max() >= FEWEST_ROWS))
