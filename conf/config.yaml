@@ -1,8 +1,9 @@
 # One run is dataset x kernel x model x inference x seed. docs/configuration.md explains every key.
+# A run that names no kernel, model, inference or method, nor any of their keys, uses method=auto.
 defaults:
   - _self_
   - dataset: gap
-  - inference: optimize # before kernel, so that a kernel's file can choose another
+  - inference: auto # before kernel, so that a kernel's file can choose another
   - kernel: matern
   - model: gp
   - method: null # a kernel, model and inference together

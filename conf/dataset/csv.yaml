@@ -13,6 +13,7 @@ categories: null # inputs or covariates whose numbers are labels; one that is al
 y_err: null # a column of known standard deviations
 task: null # a column naming each row's series
 split: null # a column holding train, id or ood; with it, nothing else is held out
+copies: drop # rows that repeat another in every column count once, unless there are true replicates; or keep
 encoding: utf-8-sig # of a text file
 sheet: 0 # of an Excel file, by name or number
 skip_rows: 0 # rows to ignore at the top, where a preamble looks like a table itself

@@ -13,4 +13,5 @@ hydra:
   sweeper:
     params:
       dataset.fold: range(${dataset.folds})
-      method: mean,interpolation,rbf,matern12,matern32,matern52,matern_bayes,seasonal
+      method: mean,interpolation,auto,rbf,matern12,matern32,matern52,matern,seasonal
+      inference: auto # in place of optimize

@@ -1,5 +1,8 @@
 # @package _global_
 # The eigenspectrum of each of the paper's kernels.
+defaults:
+  - override /inference: optimize
+
 decay_rate: true
 dataset:
   n_train: 1000

@@ -1,6 +1,7 @@
 # @package _global_
 # The eigenspectrum of the DCTGP across tau.
 defaults:
+  - override /inference: optimize
   - override /kernel: matern32
   - override /model: dct
 

@@ -1,6 +1,7 @@
 # @package _global_
 # The eigenspectra of deep kernels with random weights, across widths.
 defaults:
+  - override /inference: optimize
   - override /model: deep
 
 decay_rate: true

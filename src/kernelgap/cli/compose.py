@@ -20,13 +20,13 @@ from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from hydra.version import setbase
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from kernelgap.cli.main import CONF
-from kernelgap.cli.naming import Defaults, is_rival, method_name
-from kernelgap.cli.overrides import key_of, parse, quoted
+from kernelgap.cli.naming import CONSTRAINTS, Defaults, is_auto, is_rival, method_name
+from kernelgap.cli.overrides import key_of, names_gp, parse, quoted
 from kernelgap.errors import KernelgapError, choices
 from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 
@@ -98,8 +98,10 @@ def job_from(
     if isinstance(resolved.get("method"), dict):  # a class, which stands in for the GP
         if "_target_" not in resolved["method"]:
             key = next(iter(resolved["method"]), "")
-            raise KernelgapError(f"method.{key} is for rivals such as method=ets. A GP has kernel.{key}")
-        for group in METHOD_GROUPS:
+            raise KernelgapError(f"method.{key} is for auto, and rivals such as method=ets. A GP has kernel.{key}")
+        if is_auto(resolved):
+            resolved["model"] = {key: resolved["model"].get(key) for key in CONSTRAINTS}
+        for group in ("kernel", "inference") if is_auto(resolved) else METHOD_GROUPS:
             resolved.pop(group, None)
             named.pop(group, None)
     job = Job(
@@ -121,8 +123,9 @@ def job_of_hydra(config: DictConfig) -> Job:
     """The job that a stock launcher has composed."""
     hydra = HydraConfig.get()
     flags = _flags([(source.provider, source.path) for source in hydra.runtime.config_sources])
-    defaults = _composer(flags[0].partition("=")[2] if flags else None).defaults
-    return job_from(config, dict(hydra.runtime.choices), [*flags, *hydra.overrides.task], defaults)
+    composer, overrides = _composer(flags[0].partition("=")[2] if flags else None), list(hydra.overrides.task)
+    chosen = composer.with_default_method(config, dict(hydra.runtime.choices), overrides)
+    return job_from(config, chosen, [*flags, *overrides], composer.defaults)
 
 
 @cache
@@ -195,4 +198,28 @@ class Composer:
         for override in overrides:
             if not self.is_structural(override):
                 apply(config, override)
-        return job_from(config, dict(whole.hydra.runtime.choices), [*self.flags, *overrides], self.defaults)
+        chosen = self.with_default_method(config, dict(whole.hydra.runtime.choices), overrides)
+        return job_from(config, chosen, [*self.flags, *overrides], self.defaults)
+
+    def with_default_method(
+        self, config: DictConfig, chosen: dict[str, Any], overrides: Sequence[str]
+    ) -> dict[str, Any]:
+        """Give `auto` to a config that names nothing of a GP, and return the option of each group."""
+        if chosen.get("method") or any(map(names_gp, overrides)) or self._files_name_gp(config, chosen):
+            return chosen
+        with open_dict(config):
+            config.method = OmegaConf.merge(self.defaults({"method": "auto"})[0]["method"], config.get("method", {}))
+        return chosen | {"method": "auto"}
+
+    def _files_name_gp(self, config: DictConfig, chosen: dict[str, Any]) -> bool:
+        """An experiment may choose the very options that are the default. Only a named GP runs on a GPU."""
+        given, default = cast(Any, OmegaConf.to_container(config)), self.unresolved([])[0]
+        if given.get("device") != "cpu" or "_target_" in (given.get("method") or {}):
+            return True
+        given["model"] = given.get("model", {}) | {key: default["model"][key] for key in CONSTRAINTS}
+        if any(given.get(group) != default[group] for group in METHOD_GROUPS):
+            return True
+        study = chosen.get("experiment") and self.loader.repository.load_config(f"experiment/{chosen['experiment']}")
+        return any(
+            getattr(entry, "group", "").strip("/") in METHOD_GROUPS for entry in (study and study.defaults_list) or ()
+        )

@@ -96,6 +96,8 @@ def _launch(composer: Composer, overrides: list[str], arguments: argparse.Namesp
         for override in overrides:
             if not composer.is_structural(override) and override not in swept:
                 apply(config, override)
+        if whole.hydra.mode != RunMode.MULTIRUN:  # a study's own sweep says what its runs are
+            composer.with_default_method(config, dict(whole.hydra.runtime.choices), overrides)
         with explained():
             job = {} if arguments.cfg == "hydra" else redact(OmegaConf.to_container(config, resolve=arguments.resolve))
         hydra = {} if arguments.cfg == "job" else {"hydra": redact(OmegaConf.to_container(whole.hydra))}

@@ -9,6 +9,14 @@ from kernelgap.tracking.secrets import redact
 Defaults = Callable[[Mapping[str, str]], tuple[dict[str, Any], dict[str, str]]]
 """The unresolved config, and the option of every group, that these options give when no key is overridden."""
 
+AUTO = "kernelgap.methods.Auto"
+CONSTRAINTS = ("warp", "outliers", "noise", "noise_std")
+"""The keys of the model that `auto` takes."""
+
+
+def is_auto(config: Mapping[str, Any]) -> bool:
+    return isinstance(method := config.get("method"), Mapping) and method.get("_target_") == AUTO
+
 
 def is_rival(config: Mapping[str, Any]) -> bool:
     return config["tracking"]["tags"].get("role") == "rival"
@@ -43,6 +51,6 @@ def method_name(config: Mapping[str, Any], chosen: Mapping[str, str], defaults: 
         if not (names_one or (replaced and is_rival(default))):
             return " ".join([method, *_changes(config, defaults({"method": method} | options)[0])]), True
     if options["kernel"] == "formula":
-        others = [option for option in (options["model"], options["inference"]) if option not in ("gp", "optimize")]
+        others = [option for option in (options["model"], options["inference"]) if option not in ("gp", "auto")]
         return " ".join([*config["kernel"]["formula"].split(), *others]), not method
     return " ".join([*options.values(), *_changes(config, defaults(options)[0])]), not method

@@ -11,7 +11,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
+from kernelgap.cli.naming import CONSTRAINTS
 from kernelgap.errors import KernelgapError
+from kernelgap.tracking.job import METHOD_GROUPS
 from kernelgap.tracking.location import VARIABLE
 from kernelgap.tracking.secrets import redact_text
 
@@ -53,6 +55,15 @@ def completed(overrides: list[str]) -> list[str]:
 
 def key_of(override: str) -> str:
     return parse(override).key_or_group
+
+
+def of_gp(override: str) -> bool:
+    return key_of(override).partition(".")[0] in METHOD_GROUPS and not parse(override).package
+
+
+def names_gp(override: str) -> bool:
+    """Whether it says more of a GP than `auto` can take."""
+    return of_gp(override) and key_of(override).removeprefix("model.") not in CONSTRAINTS
 
 
 def _formulas(text: str) -> list[str]:

@@ -8,10 +8,10 @@ from typing import Any
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
 from kernelgap.cli.compose import Composer
-from kernelgap.cli.naming import is_rival
-from kernelgap.cli.overrides import key_of, parse
+from kernelgap.cli.naming import is_auto, is_rival
+from kernelgap.cli.overrides import key_of, names_gp, of_gp, parse
 from kernelgap.errors import KernelgapError
-from kernelgap.tracking.job import METHOD_GROUPS, Job
+from kernelgap.tracking.job import Job
 
 CUTS = ("holdout_size", "holdout_from", "holdout_to", "holdout_by")
 
@@ -34,15 +34,17 @@ def idle_keys(dataset: Mapping[str, Any]) -> dict[str, str]:
 def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
     idle = [idle_keys(job.config["dataset"]) for job in jobs]
     for word in typed:
-        if _of_gp(word) and all("method" in job.config for job in jobs):
-            raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which is no GP")
+        if not any(_takes(job.config, word) for job in jobs):
+            why = "chooses its own" if is_auto(jobs[0].config) else "is no GP"
+            raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which {why}")
     for key in map(key_of, typed):
         if all(key in keys for keys in idle):
             raise KernelgapError(f"{key} has no effect {idle[0][key]}. Leave it out")
 
 
-def _of_gp(word: str) -> bool:
-    return key_of(word).partition(".")[0] in METHOD_GROUPS and not parse(word).package
+def _takes(config: Mapping[str, Any], word: str) -> bool:
+    """A method that is a class takes no key of a GP, but for those that constrain `auto`."""
+    return "method" not in config or not (names_gp if is_auto(config) else of_gp)(word)
 
 
 def _method(words: Sequence[str]) -> str | None:
@@ -71,15 +73,24 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
     replaced = bool(rivals) and "kernel" in typed_keys and "method" not in typed_keys
     planned, lacking, taken = [], [], set()
     for words in batch:
-        if _method(words) in rivals:
-            words = [word for word in words if not _of_gp(word)]
+        method = _method(words) or ""
+        if (
+            method
+            and "inference" not in typed_keys
+            and composer.defaults({"method": method})[1]["inference"] != "optimize"
+        ):
+            words = [
+                word for word in words if word != "inference=auto"
+            ]  # a study's, which stands in for optimize alone
+        if method in rivals and not (replaced and is_auto(files[method])):
+            words = [word for word in words if not of_gp(word) or (is_auto(files[method]) and not names_gp(word))]
         elif replaced:
             words = [word for word in words if key_of(word) != "method"]
         config, options = composer.unresolved([word for word in words if composer.is_structural(word)])
         keys = [
             word
             for word in words
-            if (_of_gp(word) or key_of(word).startswith("method.")) and not composer.is_group(word)
+            if (of_gp(word) or key_of(word).startswith("method.")) and not composer.is_group(word)
         ]
         planned.append(words)
         lacking.append(

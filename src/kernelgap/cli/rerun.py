@@ -14,7 +14,8 @@ from omegaconf import DictConfig, OmegaConf
 from kernelgap.cli import preflight, tables
 from kernelgap.cli.compose import Composer, apply, config_loader, job_from
 from kernelgap.cli.launch import run_one
-from kernelgap.cli.overrides import completed, key_of, parse, tidy
+from kernelgap.cli.naming import is_auto
+from kernelgap.cli.overrides import completed, key_of, names_gp, parse, tidy
 from kernelgap.cli.plan import refuse_idle
 from kernelgap.data import Holdout
 from kernelgap.errors import KernelgapError
@@ -43,7 +44,11 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
     defaults, default_whole = composer.compose([])
     if "model" in config and config.model.get("noise_std") == config.dataset.get("noise_std"):
         config.model.noise_std = OmegaConf.to_container(defaults.model)["noise_std"]  # type: ignore[call-overload, index]
-    if groups := [override for override in overrides if composer.is_group(override)]:
+    groups = [override for override in overrides if composer.is_group(override)]
+    was_auto = is_auto(stored) and "method" not in map(key_of, groups)
+    if was_auto and any(map(names_gp, overrides)) and "kernel" not in map(key_of, groups):
+        groups.append("kernel=matern")
+    if groups:
         fresh, whole = composer.compose(groups)
         named, now = {key_of(group) for group in groups}, whole.hydra.runtime.choices
         for group in GROUPS:
@@ -55,6 +60,9 @@ def _overridden(composer: Composer, stored: dict[str, Any], chosen: dict[str, st
                 config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
         if named - {"dataset"}:  # the method is another one now
             config.pop("method", None)
+            if is_auto(stored) and "_target_" not in config.model:  # its constraints hold for the named GP too
+                constraints = OmegaConf.to_container(config.model)
+                config.model = OmegaConf.to_container(fresh.model) | constraints  # type: ignore[operator]
             for group in (group for group in (*METHOD_GROUPS, "method") if group in fresh and group not in config):
                 config[group], chosen[group] = OmegaConf.to_container(fresh[group]), now[group]
             chosen["method"] = now["method"]
@@ -152,6 +160,8 @@ def main(arguments: argparse.Namespace) -> int:
         _from_format_1(stored)
     if before.get("tags.kernelgap.format") in ("1", "2"):
         stored = from_format_2(stored)
+        if stored["dataset"]["_target_"] == "kernelgap.data.csv":
+            stored["dataset"]["copies"] = "keep"
     # The new run goes to the store that was asked for, never to one that the stored config names.
     stored["tracking"] |= {"uri": store.uri, "resume": False}
     chosen = {group: before.get(f"params.{group}", "") for group in (*GROUPS, "method", "experiment")}

@@ -43,8 +43,14 @@ def print_run(outcome: Outcome) -> None:
         *(name for name in METRICS if name in metrics),
         *sorted(metrics.keys() - {*METRICS, "on_bound", "rows_dropped", "rows_unused", "outliers"}),
     ]
+    if "tags.kernelgap.same_model" in run:  # its findings say the same in fewer lines
+        names = [name for name in names if not name.startswith("fit.")]
     values = [f"{metrics[name]:.{10 if 'period' in name else 6}g}" for name in names]  # a star's is known that well
     print_table(outcome.job.name, pd.DataFrame({"metric": names, "value": values}))
+    if found := run.get("tags.kernelgap.found"):
+        print("Found:", *(f"- {line}" for line in found.splitlines()), sep="\n")
+    if same := run.get("tags.kernelgap.same_model"):
+        print(f"The same model by name:\n  {same}")
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):
         print(f"Note: {note}.")
     print(f"Run {run['run_id']}" + (" (finished before, and reused)" if outcome.reused else ""))

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
 from kernelgap.data.cells import refuse
 from kernelgap.data.columns import Columns
+from kernelgap.data.copies import copies_among
 from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
 from kernelgap.data.files import read_sheet
@@ -18,6 +20,8 @@ from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.data.table import Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.observations import Array, Observations
+
+Copies: TypeAlias = Literal["drop", "keep"]
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 
@@ -92,7 +96,9 @@ def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tu
     return Observations.of(x, targets, y_err, 0, z), columns, notes
 
 
-def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset:
+def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Copies) -> Dataset:
+    if copies not in get_args(Copies):
+        raise SettingError(f"copies must be drop or keep, not {copies}")
     if not isinstance(holdout, Holdout):
         raise KernelgapError(f"holdout must be a Holdout, such as Holdout({holdout!r})")
     labelled = any(table.place(column) == 0 for column in (roles.task, *roles.categories) if column is not None)
@@ -115,6 +121,15 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset
     if roles.task is not None:
         task, tasks = pd.factorize(table.labels(roles.task, complete)[complete], sort=True)
         rows, columns = replace(rows, task=task.astype(np.int64)), replace(columns, tasks=tuple(tasks))
+    copied, kept = np.zeros(len(rows), bool), np.flatnonzero(complete)
+    if (
+        copies == "drop"
+        and (copied := copies_among(rows, lambda at: table.sheet.frame.iloc[kept[at]].astype(str))).any()
+    ):
+        notes.append(
+            f"{counted(int(copied.sum()), 'row', 'that repeated another')} left out (dataset.copies=keep keeps them)"
+        )
+        rows, complete = rows[~copied], np.isin(np.arange(len(complete)), kept[~copied])
 
     if roles.split is None:
         along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
@@ -131,7 +146,7 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int) -> Dataset
         split[used],
         columns,
         source=digest(*vars(rows).values(), np.empty(0) if roles.split is None else split),
-        dropped=incomplete + table.commented_out,
+        dropped=incomplete + int(copied.sum()) + table.commented_out,
         unused=unused,
         notes=(*table.sheet.notes, *notes),
     )
@@ -151,6 +166,7 @@ def from_frame(
     covariates: Several = None,
     categories: Several = None,
     spelling: Spelling = Spelling(),
+    copies: Copies = "drop",
 ) -> Dataset:
     """A DataFrame as a dataset. Columns are given by name or number, and two columns need no naming.
 
@@ -167,12 +183,13 @@ def from_frame(
         covariates: Columns that are known where y is not. They may have missing values.
         categories: Inputs or covariates whose numbers are labels. One that is all text is a category already.
         spelling: How text in it is written.
+        copies: Rows that repeat another in every column count once, unless there are true replicates, or it is "keep".
 
     >>> kg.from_frame(table.assign(light=1.0), x="day", y="level", covariates=["light"]).train.z.shape
     (48, 1)
     """
     roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
-    return _dataset(Table(Sheet.of(pd.DataFrame(frame)), spelling), roles, holdout, seed)
+    return _dataset(Table(Sheet.of(pd.DataFrame(frame)), spelling), roles, holdout, seed, copies)
 
 
 def csv(
@@ -189,6 +206,7 @@ def csv(
     time: Column | list[Column] | None = None,
     covariates: Column | list[Column] | None = None,
     categories: Column | list[Column] | None = None,
+    copies: Copies = "drop",
 ) -> Dataset:
     """A text, Excel or Parquet file at `path` as a dataset. The other arguments are those of `from_frame`.
 
@@ -199,6 +217,6 @@ def csv(
     roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
     sheet = read_sheet(path, roles.in_file, spelling)
     try:
-        return _dataset(Table(sheet, spelling), roles, holdout, seed)
+        return _dataset(Table(sheet, spelling), roles, holdout, seed, copies)
     except DataError as error:
         raise DataError(f"{path}: {sheet.with_advice(error)}") from None

@@ -10,7 +10,7 @@ from kernelgap.data.steps import Step
 from kernelgap.data.training import Training
 from kernelgap.kernels.periodogram import periodogram
 from kernelgap.kernels.periods import calendar_cycles
-from kernelgap.observations import CYCLES, Array
+from kernelgap.observations import CYCLES, Array, Observations
 
 MOST_HARMONICS = 6
 MOST_ROWS = 20_000
@@ -18,6 +18,7 @@ MOST_FOUND = 2
 LEAST_REPEATS = 2.5
 LEAST_CALENDAR_REPEATS = 1.3
 TESTED_REPEATS = 10
+MOST_WHOLE_STEPS = 30  # a longer period is a whole number of steps by chance
 LEAST_CALENDAR_EVIDENCE = -3.0  # nats; the calendar is likely before any data is seen
 OVERSAMPLING = 8
 
@@ -118,8 +119,19 @@ class Cycle:
     name: str = ""  # in the calendar
 
 
+def _is_lasting(rows: Observations, period: float, periods: list[float]) -> bool:
+    """Whether each half of the record shows it. Slow weather can raise one chance peak, and seldom the same twice."""
+    halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :])
+    searches = [
+        _Search(half.x[:, 0], half.y, [other for other in periods if other < period])
+        for half in halves
+        if np.ptp(half.x)
+    ]
+    return all(search.rest.any() and search.evidence(period) > 0 for search in searches)
+
+
 def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
-    """`cycles_of`, but for a day or a week that the values do not show. A year repeats too seldom to be tested."""
+    """`cycles_of`, but for those that the values do not bear out. A year repeats too seldom to be tested."""
     periods = cycles_of(training, step, LEAST_CALENDAR_REPEATS)
     names = {days: name for name, days in CYCLES.items() if training.columns.dates[0]}
     rows = training.rows[max(training.rows.rows_by_task().values(), key=len)][-MOST_ROWS:]
@@ -129,6 +141,9 @@ def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
             search = _Search(rows.x[:, 0], rows.y, [other for other in periods if other < period])
             if not search.rest.any() or search.evidence(period) < LEAST_CALENDAR_EVIDENCE:
                 continue
-        whole = step is not None and math.isclose(period / step.size, round(period / step.size), rel_tol=1e-9)
+        if period not in names and np.ptp(rows.x) > TESTED_REPEATS * period and not _is_lasting(rows, period, periods):
+            continue
+        steps = period / step.size if step else np.inf
+        whole = steps <= MOST_WHOLE_STEPS and math.isclose(steps, round(steps), rel_tol=1e-9)
         cycles.append(Cycle(period, whole or period in names, names.get(period, "")))
     return cycles

@@ -14,7 +14,7 @@ READING = {
     f"dataset.{key}"
     for keys in (
         ("path", "url", "cache"),
-        ("x", "y", "time", "covariates", "categories", "y_err", "task", "split"),
+        ("x", "y", "time", "covariates", "categories", "y_err", "task", "split", "copies"),
         ("encoding", "sheet", "skip_rows", "skip_footer", "decimal", "date_format", "missing", "not_missing"),
     )
     for key in keys

@@ -12,6 +12,12 @@ from kernelgap.observations import Array
 COLUMNS = ("mean", "std", "std_latent", "lower", "upper", "log_density", "cdf", "crps")
 
 
+def outliers_of(fitted: Fitted, data: Dataset) -> Array:
+    """The numbers of the rows that lost their weight, if this is the data that was fitted."""
+    flagged, training = fitted.outliers(), np.flatnonzero(data.split == TRAIN)
+    return training[flagged] if len(flagged) == len(training) else training[:0]
+
+
 def predictions(fitted: Fitted, data: Dataset, which: Array | None = None) -> pd.DataFrame:
     """For the dataset's rows, or some of them, by their numbers. Only those that are held out have a `crps`."""
     which = np.arange(len(data.rows)) if which is None else which
@@ -27,8 +33,7 @@ def predictions(fitted: Fitted, data: Dataset, which: Array | None = None) -> pd
             )
     distance, outlier = np.zeros(len(which)), np.zeros(len(data.rows), bool)
     distance[~training] = distances(fitted.training.rows, data.rows[which[~training]], data.columns)
-    if training.any() and (flagged := fitted.outliers()).any():
-        outlier[data.split == TRAIN] = flagged
+    outlier[outliers_of(fitted, data)] = True
     known = {"y": data.rows.y[which], "split": pd.Categorical.from_codes(data.split[which], SPLITS)}
     found = dict(zip(COLUMNS, table.T, strict=True))
     return pd.DataFrame(known | found | {"distance": distance, "outlier": outlier[which]}, which)

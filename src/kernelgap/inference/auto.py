@@ -18,6 +18,7 @@ from kernelgap.observations import Array
 ROUND, MOST_ROUNDS = 384, 4
 FEWEST_DRAWS = 24
 FEWEST_SAMPLES, MOST_SAMPLES = 8, 100
+MOST_PREDICTIONS = 100_000  # rows times samples; the more rows, the less the samples differ
 PREDICTING = 3  # a setting's predictions, joint densities and plots, in likelihoods with their gradients
 DRAWN_MEANS = 32  # with fewer samples, drawing the mean would add more error than it accounts for
 
@@ -58,7 +59,8 @@ class AutoInference(Inference):
             return Bayes(self.samples).run(process, rng)
         target = Target.of(process, rng)
         affordable = max(self.seconds, target.seconds) / process.batched_seconds
-        samples = self.samples or int(min(affordable / PREDICTING, MOST_SAMPLES))
+        most = np.clip(MOST_PREDICTIONS / len(process.rows), FEWEST_SAMPLES, MOST_SAMPLES)
+        samples = self.samples or int(min(affordable / PREDICTING, most))
         draws = max((affordable - target.modes.size) / PLAIN, 3 * (self.samples or 0))  # the curvatures cost some
         points, diagnostics = target.modes[:1], dict[str, float]()
         if target.space.size and samples >= (2 if self.samples else FEWEST_SAMPLES) and draws >= FEWEST_DRAWS:

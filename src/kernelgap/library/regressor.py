@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
 from kernelgap.data import Columns, Dataset, Holdout, from_frame
+from kernelgap.data.copies import copies_among
 from kernelgap.data.dataset import TRAIN
 from kernelgap.inference import Inference
 from kernelgap.library.fitting import fit
@@ -58,7 +59,9 @@ class Regressor(RegressorMixin, BaseEstimator):
             X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
             names = tuple(getattr(self, "feature_names_in_", [f"x{dim}" for dim in range(X.shape[1])]))
             columns = Columns(x=names, dates=(False,) * len(names))
-            data = Dataset(Observations.of(X, y), np.full(len(X), TRAIN), columns)
+            rows = Observations.of(X, y)
+            rows = rows[~copies_among(rows)]
+            data = Dataset(rows, np.full(len(rows), TRAIN), columns)
         self.fitted_ = fit(data, self.kernel, self.model, self.inference, self.seed)
         return self
 

@@ -29,7 +29,7 @@ __all__ = [
 def figures_of(fitted: Fitted, data: Dataset, table: pd.DataFrame, title: str) -> dict[str, bytes]:
     """Every figure that suits this fit, as PNG. `table` holds its predictions."""
     legend, files = (repr(data.columns), data.truth is None, bool(len(data.id)), bool(len(data.ood))), {}
-    if plain := one_panel(fitted, data):
+    if plain := one_panel(fitted, data) and not fitted.outliers().any():
         files["posterior.png"] = recycled("posterior", legend).png(
             lambda axes: plot_posterior(fitted, data, title, axes, table)
         )

@@ -95,7 +95,7 @@ def legend_above(axes: Axes) -> None:
             axes.legend(
                 loc="lower center",
                 bbox_to_anchor=(0.5, 1),
-                ncols=7,
+                ncols=8,
                 columnspacing=1.2,
                 handletextpad=0.5,
                 borderaxespad=0.1,

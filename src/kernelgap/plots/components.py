@@ -25,6 +25,7 @@ def plot_components(fitted: Fitted, data: Dataset, title: str = "") -> Figure | 
         rows = rows[np.random.default_rng(0).choice(len(rows), MAX_ROWS, replace=False)]
     if not (components := list(fitted.components(rows).items())[:MAX_TERMS]):
         return None
+    y_name = data.columns.y if fitted.on_own_scale(rows) is rows else f"warped {data.columns.y}"
     figure, all_axes = panels(len(components), 1 if len(components) <= 4 else 2, 8 if len(components) <= 4 else 5, 1.9)
     for axes, (name, (dim, distribution)) in zip(all_axes, components, strict=True):
         column, values = data.columns.described[dim], np.hstack([rows.x, rows.z])[:, dim]
@@ -42,7 +43,7 @@ def plot_components(fitted: Fitted, data: Dataset, title: str = "") -> Figure | 
             axes.plot(x, mean, color=PURPLE, linewidth=1.2 if len(order) < 500 else 0.7)
         if 0 < len(column.labels) <= MAX_LABELS:
             axes.set_xticks(range(len(column.labels)), column.labels)
-        axes.set(xlabel=column.name, ylabel=data.columns.y)
+        axes.set(xlabel=column.name, ylabel=y_name)
         axes.set_title(name, loc="left")
     task = f" (task {data.columns.tasks[0]})" if len(data.columns.tasks) > 1 else ""
     figure.suptitle(title + task, fontsize=11)

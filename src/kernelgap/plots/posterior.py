@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from kernelgap.data.columns import as_dates
 from kernelgap.data.dataset import TRAIN, Dataset
-from kernelgap.evaluation.predictions import predictions
+from kernelgap.evaluation.predictions import outliers_of, predictions
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array
-from kernelgap.plots.canvas import INK, Picture, legend_above, legible, panels, single, styled, titled
+from kernelgap.plots.canvas import INK, RED, Picture, legend_above, legible, panels, single, styled, titled
 from kernelgap.plots.series import MARKERS, cycles_across, draw_series, held_out_gaps, thinned
 
 SHOWN_TASKS = 6
@@ -28,6 +28,9 @@ def _draw_parity(axes: Axes, fitted: Fitted, data: Dataset, table: pd.DataFrame 
             if code != TRAIN:
                 axes.vlines(rows["y"], rows["lower"], rows["upper"], color=colour, alpha=0.3, linewidth=0.8)
             axes.plot(rows["y"], rows["mean"], marker, color=colour, markersize=3, markeredgewidth=0, label=label)
+    if len(which := outliers_of(fitted, data)):
+        rows = predictions(fitted, data, which) if table is None else table.loc[which]
+        axes.plot(rows["y"], rows["mean"], "x", color=RED, markersize=5, label="outlier")
     axes.set(xlabel=f"observed {data.columns.y}", ylabel="posterior mean, 95% interval")
 
 

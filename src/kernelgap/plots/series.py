@@ -8,16 +8,17 @@ from matplotlib.axes import Axes
 
 from kernelgap.data.columns import as_dates
 from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset
-from kernelgap.evaluation.predictions import predictions
+from kernelgap.evaluation.predictions import outliers_of, predictions
 from kernelgap.evaluation.scores import true_fit
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array, Observations
-from kernelgap.plots.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, SHADE, rounded_out, styled
+from kernelgap.plots.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SHADE, rounded_out, styled
 
 GRID_POINTS = (200, 1500)
 COLUMNS = 500  # about as many as a plot has room for
 MAX_MARKERS, MAX_ERROR_BARS = 4000, 1000
 MAX_SHADED_RUNS = 12
+MAX_NAMED_OUTLIERS = 5
 MARKERS = {ID: ("ID", GREEN, "s"), OOD: ("OOD", ORANGE, "^"), TRAIN: ("training", INK, "o")}
 CURVE = ["mean", "lower", "upper"]
 
@@ -90,6 +91,32 @@ def draw_rows(axes: Axes, x: Array, y: Array, y_err: Array, split: Array, dates:
                 axes.vlines(shown(x[rows]), (y - y_err)[rows], (y + y_err)[rows], linewidth=0.6, alpha=0.5, **style)
 
 
+def _draw_outliers(axes: Axes, fitted: Fitted, data: Dataset, own: Array) -> None:
+    """A fault that would flatten the rest of the plot is drawn at its edge, with its value."""
+    if not len(at := np.intersect1d(own, outliers_of(fitted, data))):
+        return
+    x = (as_dates if data.columns.dates[0] else np.asarray)(data.rows.x[at, 0])
+    y, rest = data.rows.y[at], data.rows.y[np.setdiff1d(own, at)]
+    low, high = rest.min(initial=np.inf), rest.max(initial=-np.inf)
+    if len(rest) > 1 and (far := np.maximum(y - high, low - y) > high - low).any():
+        band = np.concatenate([collection.get_datalim(axes.transData).intervaly for collection in axes.collections])
+        ends = np.clip(
+            [min(band.min(), low, *y[~far]), max(band.max(), high, *y[~far])], 2 * low - high, 2 * high - low
+        )
+        axes.set_ylim(ends + np.array([-0.1, 0.1]) * np.ptp(ends))
+        for place, value in list(zip(x[far], y[far], strict=True))[:MAX_NAMED_OUTLIERS]:
+            axes.annotate(
+                f" {value:.5g}",
+                (place, np.clip(value, *ends)),
+                color=RED,
+                fontsize=8,
+                xytext=(3, 0),
+                textcoords="offset points",
+            )
+        y = y.clip(*ends)
+    axes.plot(x, y, "x", color=RED, markersize=5, zorder=6, label="outlier")
+
+
 @styled
 def draw_series(
     axes: Axes,
@@ -116,5 +143,6 @@ def draw_series(
         axes.plot(grid, exact[["lower", "upper"]].to_numpy(), color=BLUE, linewidth=0.7, linestyle=":", zorder=3)
     rows = data.rows[own]
     draw_rows(axes, rows.x[:, 0], rows.y, rows.y_err, data.split[own], data.columns.dates[0])
+    _draw_outliers(axes, fitted, data, own)
     limits = rounded_out(*ends) if window is None else window
     axes.set(xlabel=data.columns.x[0], ylabel=data.columns.y, xlim=shown(limits))

@@ -21,6 +21,7 @@ from kernelgap.tracking.secrets import redact, redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Row, Store, explained, process_tags
 
 RUN_FORMAT = "3"
+MAX_TAG_LENGTH = 8000
 
 
 def describe(error: BaseException) -> str:
@@ -59,7 +60,11 @@ class _Recorder:
             provenance.versions()
             | process_tags()
             | identity.of_job(job.params, job.method, job.dataset)
-            | {"kernelgap.format": RUN_FORMAT, "kernelgap.sweep": job.sweep, "kernelgap.command": job.command[:8000]}
+            | {
+                "kernelgap.format": RUN_FORMAT,
+                "kernelgap.sweep": job.sweep,
+                "kernelgap.command": job.command[:MAX_TAG_LENGTH],
+            }
         )
         with explained(store.uri):
             self.experiment_id = store.experiment(str(job.tracking["experiment"]))
@@ -113,7 +118,7 @@ class _Recorder:
         metrics = {valid_key(key): float(value) for key, value in result.metrics.items() if math.isfinite(value)}
         metrics["seconds.total"] = time.perf_counter() - self.started
         tags = {f"kernelgap.{key}": value for key, value in (result.tags | {"notes": "; ".join(result.notes)}).items()}
-        tags, now = {key: value for key, value in tags.items() if value}, int(time.time() * 1000)
+        tags, now = {key: value[:MAX_TAG_LENGTH] for key, value in tags.items() if value}, int(time.time() * 1000)
         self.store.client.log_batch(
             run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items()],

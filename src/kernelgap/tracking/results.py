@@ -50,7 +50,8 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
         metrics["rows_unused"] = data.unused
     files = {name: as_csv(frame).encode() for name, frame in tables.items()}
     files[storage.FILE] = storage.dump(fitted, config)
-    return Result(metrics, figures | files, data.notes + fitted.notes, fitted.tags)
+    tags = fitted.tags | {"found": "\n".join(fitted.findings)}
+    return Result(metrics, figures | files, data.notes + fitted.notes, tags)
 
 
 def _tables(fitted: Fitted, data: Dataset, table: pd.DataFrame, by_task: dict[str, Array]) -> dict[str, pd.DataFrame]:

@@ -98,7 +98,8 @@ def findings_of(fitted: FittedGP) -> tuple[str, ...]:
     found, warp = fitted.hyperparameters, fitted.posterior.process.parts.warp
     if slopes := [name.removeprefix("coefficient.") for name in found if name.startswith("coefficient.")]:
         lines.append(f"a coefficient for {listed(slopes)}")
-    if POWER in found and warp:
+    if warp:
         floor = ", and no value is below zero" if warp.floor == 0 else ""
-        lines.append(f"y is modelled at the power {found[POWER]:.2f} (0 is its logarithm){floor}")
-    return (*lines, f"noise of about {found['noise_std']:.2g}")
+        lines.append(f"y is modelled at the power {found.get(POWER, warp.power[0]):.2f} (0 is its logarithm){floor}")
+    noise = found["noise_std"]
+    return (*lines, f"noise of about {float(f'{noise:.2g}'):g}{' on that scale' if warp else ''}")

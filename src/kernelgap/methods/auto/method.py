@@ -21,7 +21,7 @@ from kernelgap.methods.auto.findings import findings_of
 from kernelgap.methods.auto.structures import Structure, series_structures, table_structure
 from kernelgap.methods.base import Fitted, Method
 from kernelgap.methods.gaussian_process import GaussianProcess
-from kernelgap.methods.refining.outliers import far_out
+from kernelgap.methods.refining.outliers import far_out, untied_rows
 from kernelgap.methods.rivals.series import check_period
 from kernelgap.methods.wrapping import Wrapping
 from kernelgap.models import GP
@@ -100,10 +100,12 @@ class Auto(Method):
     def _choice(self, structure: Structure, training: Training) -> Choice:
         y, noise_is_known = training.rows.y, isinstance(self.noise_std, int | float | list)
         positive = len(y) >= FEWEST_ROWS_FOR_A_FLOOR and y.min() >= 0 and y.max() > LEAST_RANGE_TO_WARP * y.min()
+        # A density grows without limit at a value that many rows share, which would draw a learned power to zero.
+        warp: WarpName = "boxcox" if untied_rows(y).all() else "sqrt"
         model = GP(
             noise_std=structure.noise if self.noise_std is None else self.noise_std,
             solver="state_space" if structure.state_space and len(training.columns.tasks) < 10 else "auto",
-            warp=self.warp or ("boxcox" if positive and self.noise_std is None else "none"),
+            warp=self.warp or (warp if positive and self.noise_std is None else "none"),
             outliers=self.noise_std != 0 if self.outliers is None else self.outliers,
             noise=self.noise or ("constant" if noise_is_known else "varying"),
             calibrate=structure.calibrate,

@@ -18,12 +18,13 @@ from kernelgap.observations import Input
 HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
+NOISE, WIDE_NOISE = Inferred(relative=0.2, spread=1.1), Inferred(relative=0.15, spread=1.5)
 
 
 @dataclass(frozen=True)
 class Structure:
     formula: str
-    noise: Inferred | None = None
+    noise: Inferred = NOISE
     calibrate: bool = True
     state_space: bool = False
     head_start: float = 0.0
@@ -48,6 +49,12 @@ def _term(kernel: str, lengthscale: tuple[float, float], variance: tuple[float, 
     return f"{kernel}({columns}{', ' * bool(columns)}lengthscale={prior(*lengthscale)}, variance={prior(*variance)})"
 
 
+def _period(cycle: Cycle) -> str:
+    if cycle.exact:
+        return cycle.name or f"{cycle.period:.10g}"
+    return f"{{start: {cycle.period:.7g}, low: {0.7 * cycle.period:.3g}, high: {1.4 * cycle.period:.3g}}}"
+
+
 @dataclass(frozen=True)
 class _Series:
     cycles: list[Cycle]
@@ -58,34 +65,34 @@ class _Series:
 
     def season(self, cycle: Cycle, harmonics: int, variance: float, lasts: tuple[float, float]) -> str:
         """A cycle that keeps its shape for about `lasts` periods."""
-        period = cycle.name or f"{cycle.period:.10g}"
-        if not cycle.exact:
-            period = f"{{start: {period}, low: {0.7 * cycle.period:.4g}, high: {1.4 * cycle.period:.4g}}}"
         harmonics = int(np.clip(cycle.period / self.step / 2 + 0.01, 1, harmonics)) if self.even else harmonics
         shape = f"harmonics={harmonics}, lengthscale={prior(0.9, 0.9)}, variance={prior(variance, 2.2)}"
         drift = prior(lasts[0] * cycle.period / self.span, lasts[1])
-        return f"periodic(period={period}, {shape}) * matern12(lengthscale={drift})"
+        return f"periodic(period={_period(cycle)}, {shape}) * matern12(lengthscale={drift})"
 
 
 def _short_series(series: _Series, rows: int) -> list[Structure]:
-    """A slope, a slow swing, a walk and seasons; or one function whose smoothness is learned."""
-    terms = [f"linear(variance={prior(0.16, 1.8)})", _term("matern32", (0.4, 0.8), (0.11, 0.9))]
-    terms.append(_term("matern12", (0.75, 1.3), (0.035, 1.1)))
-    for cycle in series.cycles:
-        terms.append(series.season(cycle, MOST_HARMONICS, 0.16, (80, 0.8) if cycle.name else (30, 1.6)))
-    slopes = [f"linear({series.covariates}, variance={prior(0.05, 2.5)})"] if series.covariates else []
-    noise, lead = Inferred(relative=0.2, spread=1.1), HEAD_START if series.even else -HEAD_START
-    structures = [
-        Structure(" + ".join(terms + slopes), noise, True, True, lead),
-        Structure(" + ".join(["matern", *slopes]), calibrate=False),
+    """A slope, a slow swing, a walk and seasons; or a smooth curve and seasons; or one function of any smoothness."""
+    line = f"linear(variance={prior(0.16, 1.8)})"
+    swings = [line, _term("matern32", (0.4, 0.8), (0.11, 0.9)), _term("matern12", (0.75, 1.3), (0.035, 1.1))]
+    seasons = [
+        series.season(cycle, MOST_HARMONICS, 0.16, (80, 0.8) if cycle.name else (30, 1.6)) for cycle in series.cycles
     ]
-    if series.covariates and rows >= 30:
+    slopes = [f"linear({series.covariates}, variance={prior(0.05, 2.5)})"] if series.covariates else []
+    lead = HEAD_START if series.even else -HEAD_START
+    structures = [
+        Structure(" + ".join(swings + seasons + slopes), state_space=True, head_start=lead),
+        Structure(" + ".join([f"matern(nu={prior(0.8, 0.9)})", *slopes]), calibrate=series.even or rows < 25),
+    ]
+    if seasons:
+        curve = _term("matern52", (2, 1.5), (3, 2.5))
+        structures.append(
+            Structure(" + ".join([line, curve, *seasons, *slopes]), state_space=True, head_start=lead - HEAD_START)
+        )
+    if slopes and rows >= 30:
         effects = [_term("matern52", (0.7, 1.0), (0.2, 2.0), series.covariates)]
-        if series.cycles:
-            effects.append(
-                f"{slopes[0]} * {series.season(series.cycles[0], 2, 1, (100, 1)).partition(', variance')[0]})"
-            )
-        structures.append(Structure(" + ".join(terms + slopes + effects), noise, head_start=lead - 1))
+        effects += [f"{slopes[0]} * periodic(period={_period(cycle)}, harmonics=2)" for cycle in series.cycles[:1]]
+        structures.append(Structure(" + ".join(swings + seasons + slopes + effects), head_start=lead - 1))
     return structures
 
 
@@ -97,7 +104,7 @@ def _long_series(series: _Series) -> Structure:
     for place, cycle in enumerate(series.cycles):
         terms.append(series.season(cycle, 6 if place else MOST_HARMONICS, 0.05 if place else 0.2, (80, 1.3)))
     terms += [series.season(cycle, 3, 0.03, (2, 1.2)) for cycle in series.cycles[:1]]
-    return Structure(" + ".join(terms), Inferred(relative=0.1, spread=2.0), True, True, seconds=2.0)
+    return Structure(" + ".join(terms), WIDE_NOISE, True, True, seconds=2.0)
 
 
 def series_structures(training: Training, period: float | list[float] | None) -> list[Structure]:
@@ -116,7 +123,7 @@ def series_structures(training: Training, period: float | list[float] | None) ->
     if step is None and 20 <= len(x) <= MOST_SEARCHED_ROWS:  # uneven rows can show a period below their spacing
         slopes = f" + linear({series.covariates})" if series.covariates and len(x) < FEWEST_ROWS else ""
         formula = f"periodic(harmonics={MOST_HARMONICS}) + {_term('matern12', (0.1, 2), (0.03, 2.5))}{slopes}"
-        structures.append(Structure(formula, None, len(x) >= FEWEST_ROWS, True, -2 * HEAD_START))
+        structures.append(Structure(formula, NOISE, len(x) >= FEWEST_ROWS, True, -2 * HEAD_START))
     return structures
 
 
@@ -125,4 +132,4 @@ def table_structure(training: Training, columns: Sequence[Input]) -> Structure:
     formula = f"matern({named(columns)})" if columns else "matern"
     if len(columns) > 2:
         formula = f"matern({named(columns)}, lengthscale={prior(0.5 * len(columns) ** 0.5, 1.5)})"
-    return Structure(formula, calibrate=bool(np.bincount(training.rows.task).max() >= FEWEST_ROWS))
+    return Structure(formula, WIDE_NOISE, bool(np.bincount(training.rows.task).max() >= FEWEST_ROWS))

@@ -13,6 +13,7 @@ from kernelgap.hyperparameters import Setting
 from kernelgap.inference import Inference
 from kernelgap.kernels import Foreign, Kernel
 from kernelgap.kernels.foreign import repeatable
+from kernelgap.methods.auto import Auto
 from kernelgap.methods.base import Method
 from kernelgap.methods.building.signatures import (
     POSITIONAL,
@@ -126,6 +127,10 @@ def method_of(config: Config) -> Method:
     node = config["method"]
     if config.get("device", "cpu") != "cpu":
         raise KernelgapError(f"device={config['device']} has no effect on this method, which runs on the CPU")
+    if resolve(node, "method") is Auto:  # the keys of the model that it keeps constrain it
+        constraints = {key: value for key, value in config.get("model", {}).items() if value is not None}
+        instantiate({TARGET: "kernelgap.models.GP", **constraints}, "model")
+        return instantiate(node | constraints, "method", Method)
     if not _is_estimator(resolve(node, "method")):
         return instantiate(node, "method", Method)
     regressor = _estimator({name: value for name, value in node.items() if name != "period"}, "method")
@@ -151,6 +156,6 @@ class Experiment:
             raise KernelgapError(f"seed must be a whole number from 0 up, not {seed}")
         load, method = loader(config["dataset"]), method_of(config)
         decay_rate = checked(bool, config["decay_rate"], "decay_rate")
-        if decay_rate and not isinstance(method, GaussianProcess):
+        if decay_rate and not isinstance(method, GaussianProcess | Auto):
             raise KernelgapError("decay_rate=true has no effect on a method without a kernel")
         return Experiment(load, method, seed, decay_rate)

@@ -11,6 +11,7 @@ from kernelgap.methods.base import section
 from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.methods.refining.backtest import Backtest, Vantage
 from kernelgap.methods.refining.helpers import NAMES
+from kernelgap.methods.refining.outliers import untied_rows
 from kernelgap.methods.refining.screen import traits_at
 from kernelgap.methods.refining.spread import Spread, Trait, listed
 from kernelgap.methods.wrapping import Reshaping
@@ -18,10 +19,10 @@ from kernelgap.models.distributions import Mixture
 from kernelgap.observations import Array, Observations
 
 FEWEST_ROWS = 400  # of a series, for backtests
+FEW_ROWS = 11  # so few show about half of the variance that a series has
 LEAST_GAIN = 0.01
 UNTESTED_SHAPE = np.array([[7 / 8, 1 / 8], [0.0, 0.0], [0.92, 1.9]])
-"""The weights, centres and widths of errors where there are too few rows to measure them. Real series change more
-often than a normal model expects."""
+"""Where there are too few rows to measure it. Real series change more often than a normal model expects."""
 
 
 def _terms(advice: Array, doubt: Array) -> Array:
@@ -67,7 +68,7 @@ def _traits(fitted: FittedGP, rows: Observations, means: Array, distance: Array)
 
 @dataclass(frozen=True)
 class Calibration:
-    shape: Array = field(default_factory=lambda: UNTESTED_SHAPE)
+    shape: Array  # (3, K): the weights, centres and widths of the errors' normal components
     spread: Spread = field(default_factory=Spread)
     blend: Array = field(default_factory=lambda: np.empty(0))  # of `_terms`; empty where the helpers do not help
     tested: Array = field(default_factory=lambda: np.empty(0))  # the greatest distance, and latent std
@@ -75,8 +76,11 @@ class Calibration:
     @staticmethod
     def of(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
         """And its findings."""
-        if fitted.posterior.process.longest < FEWEST_ROWS:
-            return Calibration(), ("too few rows for backtests, so the intervals get the heavier tails of real series",)
+        if (rows := fitted.posterior.process.longest) < FEWEST_ROWS:
+            widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
+            return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
+                "too few rows for backtests, so the intervals get the heavier tails of real series",
+            )
         test = Backtest.of(fitted)
         std, latent = test.predicted.std + 1e-150, test.predicted.std_latent / fitted.unit_of(test.rows)
         tested = np.array([np.quantile(test.distance, 0.99), np.quantile(latent, 0.95) + 1e-150])
@@ -94,7 +98,9 @@ class Calibration:
         repeat = np.clip(np.nan_to_num(np.corrcoef(size[1:], size[:-1])[0, 1]), 0, 0.98) if size.std() else 0.0
         weight = (1 - repeat) / (1 + repeat)
         traits = _traits(fitted, test.rows, test.rows.y - errors, test.distance)
-        spread = Spread.of(traits, errors, std**2, np.zeros(len(std)), weight)
+        spread = Spread.of(
+            traits, errors, std**2, np.zeros(len(std)), not untied_rows(fitted.seen.rows.y).all(), weight
+        )
         shape = _shape(errors / std / np.exp(spread(traits) / 2))
         fitted_numbers = 8 + sum(curve.shape[1] for curve in spread.curves.values())
         shape[2] *= np.sqrt(1 + min(1.0, 2 * fitted_numbers / (weight * len(errors))))

@@ -14,7 +14,7 @@ WILD_RANGES = 10.0
 WINDOW = 7  # rows; a running median ignores a run of up to three, and keeps a step
 
 
-def _untied(y: Array) -> Array:
+def untied_rows(y: Array) -> Array:
     """Without a value that many rows share, such as the zero of dry days. It says nothing of the others' spread."""
     values, counts = np.unique(y, return_counts=True)
     return y != values[counts.argmax()] if counts.max() > 0.3 * len(y) else np.ones(len(y), bool)
@@ -22,12 +22,12 @@ def _untied(y: Array) -> Array:
 
 def far_out(rows: Observations) -> Array:
     """Rows so far from all others that they would spoil even a first fit."""
-    usual = pd.Series(rows.y).where(_untied(rows.y)).groupby(rows.task)
+    usual = pd.Series(rows.y).where(untied_rows(rows.y)).groupby(rows.task)
     low, high, count = (
         of_task.to_numpy()[rows.task] for of_task in (usual.quantile(0.15), usual.quantile(0.85), usual.count())
     )
     beyond = np.maximum(rows.y - high, low - rows.y) > WILD_RANGES * (high - low)
-    return beyond & (high > low) & (count >= FEWEST_ROWS) & _untied(rows.y)
+    return beyond & (high > low) & (count >= FEWEST_ROWS) & untied_rows(rows.y)
 
 
 def wild(rows: Observations, outliers: Array) -> Array:
@@ -39,7 +39,7 @@ def wild(rows: Observations, outliers: Array) -> Array:
 
 def contradicted(rows: Observations, errors: Array, std: Array, is_series: bool) -> Array:
     """From each row's error, and its predicted spread, when it was left out of the fit."""
-    z, untied = np.abs(errors) / std, _untied(rows.y)
+    z, untied = np.abs(errors) / std, untied_rows(rows.y)
     if untied.sum() < FEWEST_ROWS:
         return np.zeros(len(rows), bool)
     # Outliers inflate a fit's noise, so the errors are judged by their own usual size.

@@ -10,7 +10,7 @@ from kernelgap.hyperparameters import Values
 from kernelgap.inference import AutoInference
 from kernelgap.methods.base import section
 from kernelgap.methods.design import Design
-from kernelgap.methods.refining.outliers import contradicted, far_out, wild
+from kernelgap.methods.refining.outliers import contradicted, far_out, untied_rows, wild
 from kernelgap.methods.refining.spread import Spread, Trait, traits_of
 from kernelgap.models import GP
 from kernelgap.models.posterior import Posterior
@@ -92,7 +92,7 @@ def rescreened(screen: Screen, posterior: Posterior, design: Design, training: T
     if model.noise == "varying":
         kept = ~screen.outliers
         traits = traits_at(rows[kept], training, process, screen.periods, means[kept])
-        spread = Spread.of(traits, errors[kept], noise[kept], floor[kept])
+        spread = Spread.of(traits, errors[kept], noise[kept], floor[kept], tied=not untied_rows(rows.y).all())
         log_noise = spread(traits_at(rows, training, process, screen.periods, means))
         centre = log_noise.mean()  # the level of the noise stays with `noise_std`
         noise = noise * np.exp(log_noise if spread.curves else 0.0)

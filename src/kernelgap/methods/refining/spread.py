@@ -9,8 +9,8 @@ from kernelgap.data import Columns
 from kernelgap.methods.base import section
 from kernelgap.observations import Array, Observations
 
-DF = 6.0  # errors count as Student-t, so that a few large ones make no pattern
-CONSISTENCY = 1.29  # with it, normal errors get their own variance
+HEAVY, NORMAL = (6.0, 1.29), (300.0, 1.0)
+"""Degrees of freedom for the errors, and the factor on their squares with which normal ones get their own variance."""
 PRIOR_STD = 2.0  # of an effect on the log variance
 WIDEST = 9.0
 KNOTS, ROWS_FOR_A_KNOT = (2, 4, 7, 12), 15
@@ -81,18 +81,23 @@ class _Errors:
     base: Array
     floor: Array
     weight: float  # below 1 where neighbouring errors repeat one another
+    df: float
 
     def height(self, log_factor: Array) -> float:
         variance = self.floor + self.base * np.exp(log_factor)
-        return -self.weight / 2 * float((np.log(variance) + (DF + 1) * np.log1p(self.squares / variance / DF)).sum())
+        return (
+            -self.weight
+            / 2
+            * float((np.log(variance) + (self.df + 1) * np.log1p(self.squares / variance / self.df)).sum())
+        )
 
     def fitted(self, placed: _Placed, others: Array, effect: Array) -> tuple[Array, float]:
         """A trait's effect at its knots, by Fisher scoring, and the log evidence with it."""
         for _ in range(STEPS):
             varying = self.base * np.exp((others + placed.read(effect)).clip(-WIDEST, WIDEST))
             share, ratio = varying / (self.floor + varying), self.squares / (self.floor + varying)
-            score = self.weight / 2 * placed.gathered(share * ((DF + 1) * ratio / (DF + ratio) - 1))
-            information = self.weight / 2 * placed.gathered(share**2) * DF / (DF + 3)
+            score = self.weight / 2 * placed.gathered(share * ((self.df + 1) * ratio / (self.df + ratio) - 1))
+            information = self.weight / 2 * placed.gathered(share**2) * self.df / (self.df + 3)
             effect = effect + ((score - effect / PRIOR_STD**2) / (information + PRIOR_STD**-2)).clip(-1.5, 1.5)
         occam = ((effect / PRIOR_STD) ** 2 + np.log1p(information * PRIOR_STD**2)).sum() / 2
         return effect, self.height((others + placed.read(effect)).clip(-WIDEST, WIDEST)) - occam
@@ -106,10 +111,18 @@ class Spread:
     curves: dict[str, Array] = field(default_factory=dict)  # each (2, K): its knots, and its values there
 
     @staticmethod
-    def of(traits: dict[str, Trait], errors: Array, base: Array, floor: Array, weight: float = 1.0) -> "Spread":
+    def of(
+        traits: dict[str, Trait], errors: Array, base: Array, floor: Array, tied: bool, weight: float = 1.0
+    ) -> "Spread":
+        """A few large errors make no pattern, unless most rows are `tied` at one value, and the few are all there is."""
+        df, consistency = NORMAL if tied else HEAVY
         at = np.random.default_rng(0).permutation(len(errors))[:MOST_ROWS]
         traits = {name: replace(trait, values=trait.values[at]) for name, trait in traits.items()}
-        data = _Errors(CONSISTENCY * errors[at] ** 2, base[at], floor[at], min(1.0, weight * len(errors) / len(at)))
+        weight = min(1.0, weight * len(errors) / len(at))
+        if tied:  # the larger their kurtosis, the less the errors say of their variance
+            ratio = errors**2 / (base + floor)
+            weight *= min(1.0, 2 * ratio.mean() ** 2 / (ratio.var() + 1e-300))
+        data = _Errors(consistency * errors[at] ** 2, base[at], floor[at], weight, df)
         placed = {"": _Placed.of(Trait(np.zeros(len(at)), ""), np.zeros(1))}  # the constant
         effects, knots = {"": np.zeros(1)}, {}
 
