@@ -84,6 +84,9 @@ def test_fkl_fills_in_the_missing_sinc():
 
 def test_fkl_forecasts_the_airline_with_intervals_that_hold():
     dataset = data.airline()
-    ours, rival = (score(fit(dataset, kernel), dataset) for kernel in (FKL(), SpectralMixture()))
+    ours, rival = (
+        score(fit(dataset, kernel, inference=how), dataset)
+        for kernel, how in ((FKL(), None), (SpectralMixture(), Optimize()))
+    )
     assert ours["rmse_ood"] < 60
     assert ours["coverage_ood"] >= 0.85 > rival["coverage_ood"]

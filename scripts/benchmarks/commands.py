@@ -79,14 +79,14 @@ def sweeps_basic(options: Namespace) -> Iterator[str]:
 def long_sweep(options: Namespace) -> Iterator[str]:
     with empty() as folder:
         first = command(
-            ["kernelgap", "-m", "seed=range(200)", KERNELS],
+            ["kernelgap", "-m", "seed=range(200)", KERNELS, "inference=optimize"],
             folder,
             until=lambda: any(folder.glob("mlruns/artifacts/*/*/model.npz")),
         )
     yield row("first result of 1,000 runs", first)
     for seeds in (200, 2000):
         measured = fresh(
-            "kernelgap", "-m", f"seed=range({seeds})", "kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1"
+            "kernelgap", "-m", f"seed=range({seeds})", "method=rbf", "kernel.lengthscale=0.2", "kernel.variance=1"
         )
         yield row(
             f"{seeds:,} runs with nothing to fit", measured, check=f"{1000 * measured.seconds / seeds:.0f} ms each"
@@ -97,7 +97,7 @@ def long_series(options: Namespace) -> Iterator[str]:
     for rows in (100_000, 1_000_000):
         with empty() as folder:
             pd.DataFrame(dict(zip("xy", series(rows), strict=True))).to_csv(folder / "long.csv", index=False)
-            run = command(["kernelgap", "dataset=csv", "dataset.path=long.csv", "kernel=matern32"], folder)
+            run = command(["kernelgap", "dataset=csv", "dataset.path=long.csv", "method=matern32"], folder)
             yield row(f"a whole run on {rows:,} rows", run)
             run_id = re.findall(r"Run (\w{32})", run.answer)[0]
             yield row(

@@ -25,7 +25,7 @@ def dense(rows: int, dims: int, nu: float | None = 2.5, device: str = "cpu") -> 
     x, y = regression(rows, dims)
 
     def work() -> float:
-        posterior = fit(_training(x, y), Matern(nu), GP(solver="dense"), device=device)
+        posterior = fit(_training(x, y), Matern(nu), GP(solver="dense"), Optimize(), device=device)
         posterior.predict(x[:200] + 0.1)
         return -posterior.log_evidence().item() / rows
 
@@ -72,7 +72,7 @@ def predict(dims: int) -> Timing:
 
 def dct(rows: int) -> Timing:
     dataset = _training(*series(rows))
-    return timed(lambda: score(fit(dataset, Matern(1.5), DCT()), dataset)["nlml_train"])
+    return timed(lambda: score(fit(dataset, Matern(1.5), DCT(), Optimize()), dataset)["nlml_train"])
 
 
 def scored(name: str, method: str) -> Timing:

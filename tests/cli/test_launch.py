@@ -80,7 +80,7 @@ def test_a_spectral_multi_task_run_logs_its_tables(kernelgap, folder):
         ("kernel.lengthscale=-1", "kernel.lengthscale must be a positive number"),
         ("kernel.lengthscale=long", "kernel.lengthscale=long is not valid: expected a number"),
         ("kernel.lengthscale={low:2,high:1}", "must be below"),
-        ("kernel.lengthscale={lo:2}", "low, high, median, spread"),
+        ("kernel.lengthscale={lo:2}", "low, high, median, relative"),
         ("kernel.lengthscale=[1,2]", "has 2 values"),
         ("kernel.nu=500", "kernel.nu must lie between"),
         ("model.noise_std=nan", "model.noise_std must be"),
@@ -165,6 +165,7 @@ def test_a_file_name_needs_no_quoting_and_dropped_rows_are_counted(kernelgap, fo
         *(
             [
                 f"experiment={name}",
+                "model.df=5",
                 "+dataset.path=a" if name != "compare" and name != "precipitation" else "dataset.path=a",
             ]
             for name in options("experiment")
@@ -178,6 +179,8 @@ def test_the_shortcut_composes_what_hydra_does(overrides):
     del expected["tracking"]["sweep"]
     for group in ("kernel", "model", "inference") if "method" in expected else ():
         del expected[group]
+    if overrides == ["method=auto"]:
+        expected["model"] = {"warp": None, "outliers": None, "noise": None, "noise_std": 0.01}
     composer = Composer(config_loader(None))
     assert composer.job(overrides).config == composer.job(overrides).config == expected
 
@@ -196,7 +199,8 @@ QUICK = {
     "lengthscale": ["inference.points=2"],
     "bayes": ["inference.budget=1", "inference.samples=3", "inference.iterations=16"],
     "dct": ["model.nodes=12"],
-    "deep": ["model.widths=[3]"],
+    "deep": ["model.widths=[3]", "model.outputs=1"],
+    "auto": ["inference.samples=1"],
     "spectral_mixture": ["kernel.components=1"],
 }
 

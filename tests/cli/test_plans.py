@@ -23,7 +23,12 @@ def planned(study, *typed):
     ("words", "name"),
     [
         ("method=rbf", "rbf"),
-        ("kernel=rbf", "rbf gp optimize"),
+        ("kernel=rbf", "rbf gp auto"),
+        ("seed=1", "auto"),
+        ("model.warp=log model.noise_std=1", "auto"),
+        ("kernel=matern", "matern gp auto"),
+        ("model.mean=0", "matern gp auto"),
+        ("inference=optimize", "matern gp optimize"),
         ("method=rbf kernel.lengthscale=2", "rbf"),
         ("method=student_t kernel=rbf", "student_t"),
         ("method=rbf kernel=seasonal", "seasonal gp optimize"),
@@ -95,6 +100,7 @@ def test_a_users_generator_is_one_dataset_and_a_table_is_never_several(kernelgap
 
 def test_a_fold_of_format_1_reruns_as_it_was_and_joins_its_table(kernelgap, folder):
     words = ("dataset=nile", "dataset.fold=2", "dataset.holdout_size=3", "dataset.adjacent=true", "kernel=rbf")
+    words += ("inference=optimize",)
     run_id = kernelgap(*words).run_id
     file = artifact(folder, run_id, "config.yaml")
     config = yaml.safe_load(file.read_text())

@@ -16,6 +16,7 @@ from kernelgap import Holdout, KernelgapError, fit, from_frame
 from kernelgap.data import Spelling, csv
 from kernelgap.data.query import read_query
 from kernelgap.data.steps import Step
+from kernelgap.inference import Optimize
 from kernelgap.kernels import RBF, Matern
 from kernelgap.methods import storage
 from kernelgap.models import GP
@@ -163,7 +164,7 @@ def test_output_keeps_modes_and_text_follows_its_name_and_overwrites_no_data(ker
 @pytest.mark.parametrize(("kernel", "solver"), [(RBF(), "dense"), (Matern(0.5), "dense"), (Matern(1.5), "state_space")])
 def test_draws_without_noise_pass_through_the_data(kernel, solver):
     data = from_frame(tides(30), holdout=ALL)
-    posterior = fit(data, kernel, GP(noise_std=0.0, solver=solver))
+    posterior = fit(data, kernel, GP(noise_std=0.0, solver=solver), Optimize())
     between = data.rows.x[:1] - 0.5
     draws = posterior.draw(np.r_[data.rows.x, between, between], 2000)
     np.testing.assert_allclose(draws[:30] - data.rows.y[:, None], 0, atol=1e-5)
@@ -224,7 +225,7 @@ def test_ahead_and_quantiles(kernelgap):
     pd.DataFrame({"month": pd.date_range("2020-01", periods=30, freq="ME"), "y": np.arange(30) % 5}).to_csv(
         "t.csv", index=False
     )
-    out = kernelgap("predict", kernelgap(*TABLE).run_id, "--ahead", 3, "--quantiles", "0.025,0.5").out
+    out = kernelgap("predict", kernelgap(*TABLE, "method=rbf").run_id, "--ahead", 3, "--quantiles", "0.025,0.5").out
     table = pd.read_csv(io.StringIO(out))
     assert table["month"].tolist() == ["2022-07-31", "2022-08-31", "2022-09-30"]
     np.testing.assert_allclose(table[["q0.025", "q0.5"]], table[["lower", "mean"]])

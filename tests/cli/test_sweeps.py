@@ -16,8 +16,8 @@ from helpers import artifact, client, free_port, results, runs, tides, wait_for
 from kernelgap.tracking import provenance
 from kernelgap.tracking.store import Store
 
-SWEEP = ("-m", "seed=0,1", "kernel=rbf,matern")
-QUICK = ("kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1")
+SWEEP = ("-m", "seed=0,1", "method=rbf,matern")
+QUICK = ("inference=optimize", "kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1")
 FAULTY = """
 import os, time
 from pathlib import Path
@@ -62,7 +62,7 @@ def by_job(folder):
     "engine", ["hydra/launcher=local", "hydra/launcher=joblib", "hydra/launcher=submitit_local", "hydra/sweeper=basic"]
 )
 def test_every_launcher_gives_the_same_numbers_from_an_empty_store(kernelgap, shell, folder, engine):
-    sweep = ("-m", "seed=1", "kernel=matern") if "submitit" in engine else SWEEP
+    sweep = ("-m", "seed=1", "dataset.n_id=0") if "submitit" in engine else SWEEP
     table = kernelgap(*sweep).out
     (other := folder / "other").mkdir()
     result = shell(*sweep, engine, cwd=other)

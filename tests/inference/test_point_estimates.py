@@ -6,7 +6,7 @@ from sklearn.gaussian_process import kernels as sk
 from helpers import wave
 from kernelgap import Inferred, KernelgapError, fit, score
 from kernelgap.data import Dataset, gap
-from kernelgap.inference import Lengthscale
+from kernelgap.inference import Lengthscale, Optimize
 from kernelgap.kernels import RBF, Matern, Periodic, QuasiPeriodic, Seasonal
 from kernelgap.models import GP
 from kernelgap.observations import Observations
@@ -18,21 +18,29 @@ def test_optimum_is_no_worse_than_scikit_learns(seed, dims):
     data = wave(50, dims, seed)
     kernel = sk.ConstantKernel() * sk.Matern(np.ones(dims), nu=2.5) + sk.WhiteKernel()
     theirs = GaussianProcessRegressor(kernel, n_restarts_optimizer=5, random_state=0).fit(data.train.x, data.train.y)
-    assert fit(data, Matern(2.5), GP(0.0)).log_evidence().item() >= theirs.log_marginal_likelihood_value_ - 1e-3
+    assert (
+        fit(data, Matern(2.5), GP(0.0), Optimize()).log_evidence().item()
+        >= theirs.log_marginal_likelihood_value_ - 1e-3
+    )
 
 
 def test_a_long_series_recovers_its_hyperparameters():
     data = gap(Matern(1.5, 0.002, 4.0), n_train=40_000, n_id=0, n_ood=0, gap=0.0, noise_std=0.3)
-    found = fit(data, Matern(1.5)).hyperparameters
+    found = fit(data, Matern(1.5), inference=Optimize()).hyperparameters
     assert [found[name] for name in ("lengthscale", "variance", "noise_std")] == pytest.approx(
         [0.002, 4.0, 0.3], rel=0.15
     )
 
 
 def test_bounds_hold_and_a_fit_that_ends_on_one_says_so():
-    posterior = fit(wave(), RBF(Inferred(low=0.1, high=0.3)))
+    posterior = fit(wave(), RBF(Inferred(low=0.1, high=0.3)), inference=Optimize())
     assert posterior.hyperparameters["lengthscale"] == pytest.approx(0.3)
-    assert posterior.notes == ("lengthscale ended on its upper bound",)
+    assert posterior.notes == (
+        "lengthscale ended on its upper bound, and the data ask for one beyond it: move the bound",
+    )
+    line = Dataset(Observations.of(range(30), np.arange(30.0)), np.zeros(30, int))
+    healthy = fit(line, Matern(), inference=Optimize())
+    assert (healthy.diagnostics["on_bound"] > 0, healthy.notes) == (True, ())
 
 
 @pytest.mark.parametrize("kernel", [Periodic(), QuasiPeriodic(), Seasonal()])
@@ -40,9 +48,9 @@ def test_periods_are_found_among_many_cycles(kernel):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 300, 150)
     y = np.sin(2 * np.pi * x / 11.3) + 0.5 * np.sin(4 * np.pi * x / 11.3 + 1) + rng.normal(0, 0.2, 150)
-    assert fit(Dataset(Observations.of(x, y), np.zeros(150, int)), kernel).hyperparameters["period"] == pytest.approx(
-        11.3, rel=0.005
-    )
+    assert fit(Dataset(Observations.of(x, y), np.zeros(150, int)), kernel, inference=Optimize()).hyperparameters[
+        "period"
+    ] == pytest.approx(11.3, rel=0.005)
 
 
 def test_grid_is_the_papers_and_takes_the_generators_mean_and_variance():
@@ -62,7 +70,7 @@ def test_grid_on_real_data_takes_the_training_moments_and_optimises_the_noise():
     data = wave()
     curve = fit(data, RBF(), GP(), Lengthscale(10)).curve
     assert [*curve["mean"], *curve["variance"]] == pytest.approx([data.train.y.mean()] * 10 + [data.train.y.var()] * 10)
-    alone = fit(data, RBF(curve["lengthscale"][4], data.train.y.var()), GP(data.train.y.mean()))
+    alone = fit(data, RBF(curve["lengthscale"][4], data.train.y.var()), GP(data.train.y.mean()), Optimize())
     assert curve["noise_std"][4] == pytest.approx(alone.hyperparameters["noise_std"], rel=1e-3)
 
 

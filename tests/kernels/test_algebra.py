@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels as sk
 
 import kernelgap as kg
 from helpers import gram, on_data, tides, wave
-from kernelgap.inference import Lengthscale
+from kernelgap.inference import Lengthscale, Optimize
 from kernelgap.kernels import FKL, RBF, Linear, Matern, Periodic, Sum, from_formula
 from kernelgap.models import GP
 
@@ -116,7 +116,7 @@ def survey():
 
 def test_columns_by_name_and_each_terms_share(survey):
     data = kg.from_frame(survey, ["lon", "lat"], "y", covariates=["height (m)", "soil"], holdout=ALL)
-    fitted = kg.fit(data, "matern52(LON, lat) + linear('height (m)') + category(soil, rank=0)")
+    fitted = kg.fit(data, "matern52(LON, lat) + linear('height (m)') + category(soil, rank=0)", inference=Optimize())
     assert fitted.hyperparameters["matern52.lengthscale.lat"] > 5 * fitted.hyperparameters["matern52.lengthscale.lon"]
     parts = {name: each.mean for name, (_, each) in fitted.components(data.rows).items()}
     assert np.polyfit(survey["height (m)"], parts["linear"], 1)[0] == pytest.approx(0.3, abs=0.01)

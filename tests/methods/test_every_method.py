@@ -145,7 +145,7 @@ def test_distance_is_in_the_datas_units_or_in_standard_deviations():
 
 def test_an_optimised_interval_is_the_textbook_one():
     y = np.random.default_rng(0).normal(5, 2, 400)
-    summary = kg.fit(kg.from_frame({"x": range(400), "y": y}, holdout=ALL), "flat").summary()
+    summary = kg.fit(kg.from_frame({"x": range(400), "y": y}, holdout=ALL), "flat", inference=Optimize()).summary()
     np.testing.assert_allclose(summary.loc["mean"], y.mean() + np.array([0, -1.96, 1.96]) * y.std() / 20, rtol=1e-4)
     np.testing.assert_allclose(
         summary.loc["noise_std"], y.std() * np.exp(np.array([0, -1.96, 1.96]) / 800**0.5), rtol=1e-3
@@ -180,4 +180,4 @@ def test_rivals_and_formulas_are_swept_rerun_and_predicted_from(kernelgap, folde
         np.testing.assert_allclose(pd.read_csv("out.csv")["upper"], own["upper"])
     kernelgap("rerun", ridge, "kernel=rbf")
     kernelgap("rerun", formula, "method=seasonal_naive")
-    assert [run.data.tags["kernelgap.method"] for run in runs(folder)[-2:]] == ["rbf gp optimize", "seasonal_naive"]
+    assert [run.data.tags["kernelgap.method"] for run in runs(folder)[-2:]] == ["rbf gp auto", "seasonal_naive"]

@@ -44,7 +44,7 @@ def test_dct_refuses_inputs_where_it_would_mirror():
 @pytest.mark.parametrize("seed", range(3))
 def test_dct_optimiser_beats_a_brute_force_search_of_the_modes(seed):
     data = gap(seed=seed)
-    posterior = fit(data, Matern(2.5), DCT(noise_std=0.01, nodes=60, horizon=0.5))
+    posterior = fit(data, Matern(2.5), DCT(noise_std=0.01, nodes=60, horizon=0.5), Optimize())
     process = posterior.posterior.process
     axes = np.meshgrid(np.geomspace(0.03, 100, 14), np.geomspace(1e-3, 1e3, 14), np.linspace(-4, 2, 14))
     grid = {
@@ -90,11 +90,11 @@ def test_linear_mean_is_generalised_least_squares():
 def test_the_trivial_rivals_are_the_mean_and_linear_interpolation(holdout):
     rows = wave(50, even=True).rows
     data = from_frame(pd.DataFrame({"x": rows.x[:, 0], "y": rows.y}), holdout=Holdout(holdout))
-    flat = fit(data, Flat()).predict(data.ood.x)
+    flat = fit(data, Flat(), inference=Optimize()).predict(data.ood.x)
     np.testing.assert_allclose(
         flat[["mean", "std"]], [[data.train.y.mean(), data.train.y.std()]] * len(flat), rtol=1e-4
     )
-    line = fit(data, RandomWalk(), Interpolator()).predict(data.ood.x)["mean"]
+    line = fit(data, RandomWalk(), Interpolator(), Optimize()).predict(data.ood.x)["mean"]
     np.testing.assert_allclose(line, np.interp(data.ood.x[:, 0], data.train.x[:, 0], data.train.y), atol=1e-3)
 
 

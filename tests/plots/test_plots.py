@@ -8,13 +8,14 @@ from helpers import tides, wave
 from kernelgap import Holdout, fit, from_frame, plot_posterior
 from kernelgap.data import gap
 from kernelgap.evaluation.predictions import predictions
+from kernelgap.inference import Optimize
 from kernelgap.kernels import RBF, Matern, Periodic, SpectralMixture
 from kernelgap.models import GP
 from kernelgap.plots import figures_of, plot_phase, png
 
 
 def figures(data, kernel):
-    fitted = fit(data, kernel)
+    fitted = fit(data, kernel, inference=Optimize())
     return figures_of(fitted, data, predictions(fitted, data), "title")
 
 

@@ -62,6 +62,11 @@ def _lacks(config: Mapping[str, Any], word: str) -> bool:
     return False
 
 
+def _optimises(composer: Composer, method: str) -> bool:
+    config, options = composer.defaults({"method": method})
+    return options["inference"] == "optimize" and not is_rival(config)
+
+
 def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]) -> list[list[str]]:
     """A rival stays as it is beside other methods, and a method's key goes to the methods that have it."""
     methods = {_method(words) for words in batch}
@@ -74,14 +79,8 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
     planned, lacking, taken = [], [], set()
     for words in batch:
         method = _method(words) or ""
-        if (
-            method
-            and "inference" not in typed_keys
-            and composer.defaults({"method": method})[1]["inference"] != "optimize"
-        ):
-            words = [
-                word for word in words if word != "inference=auto"
-            ]  # a study's, which stands in for optimize alone
+        if method and "inference" not in typed_keys and not _optimises(composer, method):
+            words = [word for word in words if word != "inference=auto"]  # a study's, which replaces optimize alone
         if method in rivals and not (replaced and is_auto(files[method])):
             words = [word for word in words if not of_gp(word) or (is_auto(files[method]) and not names_gp(word))]
         elif replaced:

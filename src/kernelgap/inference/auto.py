@@ -7,7 +7,7 @@ import numpy as np
 from kernelgap.data import Truth
 from kernelgap.errors import SettingError
 from kernelgap.inference.base import Inference, Work
-from kernelgap.inference.bayes import Bayes, with_drawn_means
+from kernelgap.inference.bayes import Bayes
 from kernelgap.inference.importance import Pool, effective_size
 from kernelgap.inference.modes import PLAIN
 from kernelgap.inference.target import Target
@@ -20,7 +20,6 @@ FEWEST_DRAWS = 24
 FEWEST_SAMPLES, MOST_SAMPLES = 8, 100
 MOST_PREDICTIONS = 100_000  # rows times samples; the more rows, the less the samples differ
 PREDICTING = 3  # a setting's predictions, joint densities and plots, in likelihoods with their gradients
-DRAWN_MEANS = 32  # with fewer samples, drawing the mean would add more error than it accounts for
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class AutoInference(Inference):
     """Finds the posterior's modes, then samples around them by importance for as long again as that took.
 
     Small data gets 1,536 draws. Where even a few would double the cost, the data leave little doubt, and the mode
-    stands alone. A kernel with a latent function gets `Bayes`.
+    stands alone. The mean is integrated out exactly. A kernel with a latent function gets `Bayes`.
 
     Args:
         samples: Kept for predictions. None is 100, or as many as are affordable. 1 keeps the mode.
@@ -66,9 +65,7 @@ class AutoInference(Inference):
         if target.space.size and samples >= (2 if self.samples else FEWEST_SAMPLES) and draws >= FEWEST_DRAWS:
             points, diagnostics = _resampled(target, int(draws), samples, rng)
         values, notes = target.values(points), target.notes + target.space.notes_on_bounds(target.modes[0])
-        if samples < DRAWN_MEANS or (len(points) == 1 and target.space.size):
-            return Posterior(process, process.with_mean(values), diagnostics, notes)
-        return Posterior(process, with_drawn_means(process, values, samples, rng), diagnostics, notes)
+        return Posterior(process, process.with_mean(values), diagnostics, notes, integrated=True)
 
 
 def _resampled(target: Target, draws: int, samples: int, rng: np.random.Generator) -> tuple[Array, dict[str, float]]:

@@ -14,19 +14,12 @@ from kernelgap.inference.latent_samplers import LEAPFROGS, Elliptical, Hamiltoni
 from kernelgap.inference.mcem import monte_carlo_em
 from kernelgap.inference.target import Target
 from kernelgap.models.posterior import Posterior
-from kernelgap.models.process import Process, batch_size
+from kernelgap.models.process import Process
 from kernelgap.runtime.progress import progress
 
 MIXED_R_HAT = 1.03
 LATENT_R_HAT = 1.2  # from far shorter chains
 SAMPLED_SECONDS = 15  # what predictions may cost, over all samples
-
-
-def with_drawn_means(process: Process, values: Values, samples: int, rng: np.random.Generator) -> Values:
-    """With nothing else to sample, the mean is still uncertain."""
-    if batch_size(values) == 1 and not process.parts.mean.labels.keys() <= values.keys():
-        values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
-    return process.with_mean(values, rng)
 
 
 @dataclass(frozen=True)
@@ -80,7 +73,10 @@ class Bayes(Inference):
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
         note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
         notes = () if mixed else (note.format(**diagnostics) + remedy,)
-        return Posterior(process, with_drawn_means(process, values, samples, rng), diagnostics, notes + on_periods)
+        mean_is_given = process.parts.mean.labels.keys() <= values.keys()
+        if not diagnostics and not mean_is_given:  # with nothing else to sample, the mean is still uncertain
+            values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}
+        return Posterior(process, process.with_mean(values, rng), diagnostics, notes + on_periods)
 
     def _mixed(self, diagnostics: dict[str, float]) -> bool:
         return diagnostics["r_hat"] <= MIXED_R_HAT and diagnostics["ess"] >= self.ess

@@ -11,7 +11,6 @@ from kernelgap.inference.space import Space
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.posterior import Posterior
 from kernelgap.observations import Array
-from kernelgap.runtime.resources import threads
 
 MOST_HYPERPARAMETERS = 60
 
@@ -33,13 +32,13 @@ def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
         process, {name: values[name] for name, hyperparameter in declared.items() if hyperparameter.role != "plain"}
     )
     ends = {}
-    with threads(process.longest), torch.no_grad():
+    with process.threads(), torch.no_grad():
         if 0 < space.size <= MOST_HYPERPARAMETERS:
             eigenvalues, axes, _ = curvature(space, loss_of(space, process), point := space.point(values))
             width = z * np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, 1e-6 / space.broadest.max() ** 2)))
             lower, upper = (space.natural((point + sign * width).clip(*space.bounds)) for sign in (-1, 1))
             ends = {name: (lower[space.names == name], upper[space.names == name]) for name in space.free}
-        regression = process.regression({name: values[name] for name in declared})[1]
+        regression = process.regression(posterior.declared)[1]
         if regression.size:
             error = torch.linalg.inv_ex(regression.precision)[0].diagonal(dim1=-2, dim2=-1).sqrt()
             best = regression.solve()[0]

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -82,7 +83,7 @@ class Kernel(metaclass=_Frozen):
 
     def coordinates(self, x: Tensor, values: Values) -> list[Tensor]:
         """For each term, coordinates (N, K) in which near rows are those that it ties together, at one setting."""
-        return [x / self.span.to(x.device)]
+        return [x / x.new_tensor(self.span)]
 
     def spectrum(self, values: Values, dim: int) -> tuple[Tensor, Tensor] | None:
         """For a spectral kernel, frequencies (F,) along one input and the one-sided density (..., F) at them."""
@@ -134,7 +135,7 @@ class Kernel(metaclass=_Frozen):
 
         return OnColumns(self, list(columns))
 
-    @property
+    @cached_property
     def name(self) -> str:
         """What a formula calls it."""
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
@@ -208,7 +209,7 @@ class Kernel(metaclass=_Frozen):
         return kernel
 
     def _declare_on(self, scales: Scales) -> None:
-        self.inputs, self.span = scales.inputs, torch.tensor(scales.span)
+        self.inputs, self.span = scales.inputs, scales.span
         self.own = {
             name: default.given(name, self.settings.get(name)) for name, default in self.declare(scales).items()
         }

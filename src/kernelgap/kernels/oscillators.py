@@ -67,7 +67,7 @@ class _Oscillating(Kernel):
         if scales.dims > 1:
             raise KernelgapError(
                 f"{self.name} runs along one input, and this data has {scales.dims}. "
-                f"Name it in a formula, as in {self.name}({scales.inputs[0].name})"
+                f"Name it in a formula, as in {self.name}({scales.inputs[0].name}), or give a network one output"
             )
         sigma = Hyperparameter.scale(scales.y_std, [1], (0.1, 100), (1e-4, 1e4))
         return {"sigma": replace(sigma, amplitude=True, power=2)}

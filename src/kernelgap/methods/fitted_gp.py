@@ -152,9 +152,13 @@ class FittedGP(Fitted):
             "screen": self._first_screen.state() if self.model.outliers or self.screen.varying else {},
             "given": vars(self.given) if self.given else {},
         }
-        flags = {"exact": np.array(process.parts.solving.exact), "jointly": np.array(self.design.jointly)}
+        flags = {
+            "exact": process.parts.solving.exact,
+            "jointly": self.design.jointly,
+            "integrated": self.posterior.integrated,
+        }
         nested = {f"{kind}/{name}": array for kind, arrays in sections.items() for name, array in arrays.items()}
-        return vars(process.levels) | flags | nested
+        return vars(process.levels) | {name: np.array(flag) for name, flag in flags.items()} | nested
 
     def outliers(self) -> Array:
         return self._first_screen.outliers
@@ -192,7 +196,12 @@ class FittedGP(Fitted):
         return np.unique(list(self.periods().values()))
 
     def samples(self) -> dict[str, Array]:
-        return {} if self.posterior.process.latent else self.posterior.samples(held=False)
+        posterior = self.posterior
+        if posterior.integrated and len(posterior) > 1:
+            with posterior.process.threads():
+                drawn = posterior.process.with_mean(posterior.declared, np.random.default_rng(self.seed))
+            posterior = replace(posterior, values=drawn)
+        return {} if posterior.process.latent else posterior.samples(held=False)
 
     @property
     def hyperparameters(self) -> dict[str, float]:

@@ -111,7 +111,7 @@ class GaussianProcess(Method):
         def periods(posterior: Posterior) -> Array:
             return np.unique(list(periods_in(posterior, design).values()) if training.columns.is_series else [])
 
-        with threads(process.longest), torch.no_grad():
+        with process.threads(), torch.no_grad():
             if self.model.outliers or screen.varying:
                 screen, start = screened(build, periods, design, training, self.model, start, screening)
             posterior = self._inference.run(build(screen, start, rng), rng, training.truth)
@@ -139,7 +139,8 @@ class GaussianProcess(Method):
             warp=Warp(**stored) if (stored := section(state, "warp/")) else None,
         )
         process = replace(process, parts=parts).solved(exact=bool(state["exact"]), guide=tensors("guide/") or None)
-        plain = FittedGP(self, training, seed, design, Posterior(process, tensors("value/")), screen, self.model)
+        posterior = Posterior(process, tensors("value/"), integrated=bool(state["integrated"]))
+        plain = FittedGP(self, training, seed, design, posterior, screen, self.model)
         plain = plain.condition(Observations(**stored)) if (stored := section(state, "given/")) else plain
         return _wrapped(plain, Calibration.restored(stored) if (stored := section(state, "calibration/")) else None)
 

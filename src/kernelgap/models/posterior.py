@@ -16,7 +16,6 @@ from kernelgap.models.process import Process, batch_size, take
 from kernelgap.models.tails import log_density
 from kernelgap.models.warp import POWER, Warped
 from kernelgap.observations import Array, Observations
-from kernelgap.runtime.resources import threads
 
 MAX_KEPT_NUMBERS = 2 * 10**7
 FIGURE_SECONDS = 0.08
@@ -33,15 +32,16 @@ class Posterior:
     diagnostics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what the user should know before trusting the fit
     grid: Posterior | None = None  # every setting that a grid search tried
+    integrated: bool = False  # whether the mean is its best value, and predictions add the doubt about it
 
     def __len__(self) -> int:
         return batch_size(self.values)
 
     def only(self, tasks: list[int]) -> Posterior:
-        return Posterior(self.process.only(tasks), for_tasks(self.values, tasks))
+        return Posterior(self.process.only(tasks), for_tasks(self.values, tasks), integrated=self.integrated)
 
     def setting(self, index: int) -> Posterior:
-        return Posterior(self.process, take(self.values, slice(index, index + 1)))
+        return Posterior(self.process, take(self.values, slice(index, index + 1)), integrated=self.integrated)
 
     @cached_property
     def typical(self) -> Posterior:
@@ -54,7 +54,7 @@ class Posterior:
         count = int(np.clip(FIGURE_SECONDS / self.process.seconds(0, 1), 1, len(self)))
         if count == 1:
             return self.typical
-        return Posterior(self.process, take(self.values, np.linspace(0, len(self) - 1, count).astype(int)))
+        return replace(self, values=take(self.values, np.linspace(0, len(self) - 1, count).astype(int)))
 
     def warped(self, rows: Observations) -> Observations:
         """On the GP's own scale, at the first setting."""
@@ -82,9 +82,30 @@ class Posterior:
                 samples |= zip(self.entries(name), columns, strict=True)
         return samples
 
+    @property
+    def declared(self) -> Values:
+        """Without the part of the mean that was solved for."""
+        return {name: value for name, value in self.values.items() if name in self.process.hyperparameters}
+
+    def _terms(self, process: Process) -> tuple[Tensor, Tensor, Tensor]:
+        with process.threads():
+            return process.residual_terms(self.declared if self.integrated else self.values, self.integrated)
+
+    @cached_property
+    def _doubt(self) -> Array:
+        """(B, T, P, P): a root of the covariance of the mean's coefficients that are integrated out."""
+        if not self.integrated:
+            return np.empty((len(self), len(self.process.counts), 0, 0))
+        with self.process.threads():
+            precision = self.process.regression(self.declared)[1].precision
+        spectrum, axes = np.linalg.eigh(precision.expand(len(self), -1, -1, -1).cpu().numpy())
+        # A direction that the rows say nothing of, such as a constant covariate's, keeps a coefficient of zero.
+        known = spectrum > 1e-11 * spectrum[..., -1:]
+        return axes * (known / np.sqrt(np.where(known, spectrum, 1)))[..., None, :]
+
     @cached_property
     def _trained(self) -> tuple[Tensor, Tensor, Tensor]:
-        with threads(self.process.longest):
+        with self.process.threads():
             return self.process.residual_terms(self.values)
 
     @cached_property
@@ -102,9 +123,8 @@ class Posterior:
         both = self.process.on(self.process.rows + rows).affording(len(self) / 3)
         # Both likelihoods are approximated alike, or their errors would not cancel.
         alike = both.parts.solving.exact == self.process.parts.solving.exact
-        trained = self._trained if alike else replace(self, process=self.process.solved(exact=False))._trained
-        with threads(both.longest):
-            logdet, quad, count = (a - b for a, b in zip(both.residual_terms(self.values), trained, strict=True))
+        trained = self._terms(self.process if alike else self.process.solved(exact=False))
+        logdet, quad, count = (a - b for a, b in zip(self._terms(both), trained, strict=True))
         df, inflation = self._tails
         return log_density(logdet + count * inflation.log(), quad / inflation, count, df).cpu().numpy()
 
@@ -124,15 +144,21 @@ class Posterior:
 
     def moments(self, rows: Observations, term: str | None = None) -> tuple[Array, Array]:
         """The means and variances (B, M) of the function, or of one `term` of a sum, on the scale of any warp."""
+        means, variances, by_mean = self._moments(rows, term)
+        return means, variances + (by_mean**2).sum(-1)
+
+    def _moments(self, rows: Observations, term: str | None = None) -> tuple[Array, Array, Array]:
+        """The variances are at the best mean. Last comes how far the doubt about it moves each row, (B, M, P)."""
         if self.process.latent and len(tasks := np.unique(rows.task)) < len(self.process.counts):
             # Each task has a factorisation of its own, and the others' are not needed.
-            return self.only(tasks.tolist()).moments(replace(rows, task=np.searchsorted(tasks, rows.task)), term)
+            return self.only(tasks.tolist())._moments(replace(rows, task=np.searchsorted(tasks, rows.task)), term)
         process, (means, variances) = self.process, np.empty((2, len(self), len(rows)))
         process.kernel.check_inputs(process.tensor(rows.x))
         coefficients = process.parts.mean.coefficients(self.values, process.levels)
         assert coefficients is not None
         beta = coefficients.expand(len(self), -1, -1).cpu().numpy()
-        with threads(process.longest):
+        by_mean = np.empty((len(self), len(rows), doubted := self._doubt.shape[-1]))
+        with process.threads():
             for index, group in enumerate(process.groups):
                 if not len(at := np.flatnonzero(np.isin(rows.task, group.tasks))):
                     continue
@@ -142,12 +168,19 @@ class Posterior:
                     projected, variance = (
                         moment.cpu().numpy() for moment in self._conditional(index, batch, term)(asked)
                     )
-                    trend = ((basis - projected[..., :-1]) * beta[batch][:, asked.task]).sum(-1)
+                    unexplained = basis - projected[..., :-1]
+                    trend = (unexplained * beta[batch][:, asked.task]).sum(-1)
                     means[batch, at], variances[batch, at] = projected[..., -1] + trend, variance
+                    roots = self._doubt[batch][:, asked.task if len(group.tasks) > 1 else group.tasks]
+                    by_mean[batch, at] = (unexplained[..., None, beta.shape[-1] - doubted :] @ roots)[..., 0, :]
         level, unit = process.levels.level[rows.task], process.levels.unit[rows.task]
-        inflation = self._tails[1].cpu().numpy()[:, rows.task]
+        stretch = unit * np.sqrt(self._tails[1].cpu().numpy()[:, rows.task])
         # Rounding can leave a variance just below zero.
-        return unit * means + (level if term is None else 0), inflation * unit**2 * variances.clip(0)
+        return (
+            unit * means + (level if term is None else 0),
+            stretch**2 * variances.clip(0),
+            stretch[..., None] * by_mean,
+        )
 
     def distribution(self, rows: Observations) -> Mixture:
         parts, (means, latent) = self.process.parts, self.moments(rows)
@@ -178,7 +211,7 @@ class Posterior:
             both = process.on(known + asked).affording(len(np.unique(settings)) / 3)
             for setting in np.unique(settings):
                 columns = np.flatnonzero(settings == setting)
-                with threads(len(both.rows)):
+                with both.threads():
                     draws[np.ix_(at, columns)] = one_task.setting(setting)._sample(both, asked, len(columns), rng)
         return draws
 
@@ -191,6 +224,8 @@ class Posterior:
         predicted = seen.solver.conditional(self.values, seen.noise(self.values), targets)(process.tensor(rows.x))[0]
         error = (prior[len(process.rows) :] - predicted[0, 0]).cpu().numpy()
         df, inflation = self._tails
-        stretch = inflation.item() * (1.0 if df is None else (df.item() - 2) / rng.chisquare(df.item(), count))
-        draws = self.moments(rows)[0].T + process.levels.unit[0] * np.sqrt(stretch) * error
+        means, _, (by_mean,) = self._moments(rows)
+        error = process.levels.unit[0] * inflation.item() ** 0.5 * error
+        error += by_mean @ rng.standard_normal((by_mean.shape[-1], count))
+        draws = means.T + error * (1.0 if df is None else np.sqrt((df.item() - 2) / rng.chisquare(df.item(), count)))
         return process.parts.warp.inverse(draws, self._powers) if process.parts.warp else draws

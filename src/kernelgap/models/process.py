@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,7 @@ from kernelgap.models.mean import Levels, Mean, Regression
 from kernelgap.models.tails import Tails, log_density
 from kernelgap.models.warp import Warp
 from kernelgap.observations import Array, Input, Observations, Scales
+from kernelgap.runtime.resources import threads
 from kernelgap.solvers import CACHE_SIZE, NEIGHBOURS, Terms, check_size
 
 CPU = torch.device("cpu")
@@ -122,6 +124,11 @@ class Process:
     @cached_property
     def longest(self) -> int:
         return int(self.counts.max())
+
+    def threads(self) -> AbstractContextManager[None]:
+        """A filter runs on one thread, and torch's others would mostly wait on its small operations."""
+        shares = (0.01 if group.kind.name == "state_space" else 1 for group in self.groups)
+        return threads(int(max(len(group.series.x) * share for group, share in zip(self.groups, shares, strict=True))))
 
     @cached_property
     def latent(self) -> str | None:

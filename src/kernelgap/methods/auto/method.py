@@ -29,9 +29,9 @@ from kernelgap.models.gp import NoiseName
 from kernelgap.models.warp import WarpName
 from kernelgap.observations import Array, Input, Observations
 from kernelgap.runtime.estimate import Estimate, quietly
-from kernelgap.runtime.resources import threads
 
 FEWEST_ROWS_FOR_A_FLOOR = 12  # fewer may all be positive by chance
+FEWEST_ROWS_TO_FILTER = 45
 LEAST_RANGE_TO_WARP = 1.2  # the largest value over the smallest
 ROWS_FOR_AN_INPUT = 30  # with fewer, lengthscales alone cannot tell which inputs matter
 MOST_ROWS_TO_SELECT = 1000
@@ -100,14 +100,17 @@ class Auto(Method):
     def _choice(self, structure: Structure, training: Training) -> Choice:
         y, noise_is_known = training.rows.y, isinstance(self.noise_std, int | float | list)
         positive = len(y) >= FEWEST_ROWS_FOR_A_FLOOR and y.min() >= 0 and y.max() > LEAST_RANGE_TO_WARP * y.min()
-        # A density grows without limit at a value that many rows share, which would draw a learned power to zero.
-        warp: WarpName = "boxcox" if untied_rows(y).all() else "sqrt"
+        # A density grows without limit at a value that many rows share, which would draw a power or a noise to zero.
+        tied = not untied_rows(y).all()
+        warp: WarpName = "sqrt" if tied else "boxcox"
+        # Only a filter makes a batch of likelihoods cheap, but a tiny series or many tasks gain nothing from it.
+        filters = structure.state_space and len(training.columns.tasks) < 10 and len(y) >= FEWEST_ROWS_TO_FILTER
         model = GP(
             noise_std=structure.noise if self.noise_std is None else self.noise_std,
-            solver="state_space" if structure.state_space and len(training.columns.tasks) < 10 else "auto",
+            solver="state_space" if filters else "auto",
             warp=self.warp or (warp if positive and self.noise_std is None else "none"),
             outliers=self.noise_std != 0 if self.outliers is None else self.outliers,
-            noise=self.noise or ("constant" if noise_is_known else "varying"),
+            noise=self.noise or ("constant" if noise_is_known or tied else "varying"),
             calibrate=structure.calibrate,
         )
         return Choice(structure.formula, model, structure.seconds)
@@ -125,7 +128,7 @@ class Auto(Method):
     def _tried(self, structure: Structure, training: Training, seed: int) -> _Tried:
         choice, rng = self._choice(structure, training), np.random.default_rng(seed)
         process = choice.method.prepared(training, seed)[1]
-        with threads(process.longest), torch.no_grad():
+        with process.threads(), torch.no_grad():
             target = Target.of(guided(process, rng), rng)
             return _Tried(choice, target.log_evidence + structure.head_start, target.values(target.modes[:1]))
 

@@ -104,7 +104,7 @@ def _long_series(series: _Series) -> Structure:
     for place, cycle in enumerate(series.cycles):
         terms.append(series.season(cycle, 6 if place else MOST_HARMONICS, 0.05 if place else 0.2, (80, 1.3)))
     terms += [series.season(cycle, 3, 0.03, (2, 1.2)) for cycle in series.cycles[:1]]
-    return Structure(" + ".join(terms), WIDE_NOISE, True, True, seconds=2.0)
+    return Structure(" + ".join(terms), WIDE_NOISE, True, True, seconds=1.5)
 
 
 def series_structures(training: Training, period: float | list[float] | None) -> list[Structure]:

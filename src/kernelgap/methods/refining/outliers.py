@@ -46,6 +46,8 @@ def contradicted(rows: Observations, errors: Array, std: Array, is_series: bool)
     usual = max(*(np.quantile(z[untied], [0.5, 0.85]) / special.ndtri([0.75, 0.925])), 0.3)
     limit = usual * max(4.0, -special.stdtrit(0.5 * untied.sum(), FALSE_ALARMS / 2 / len(rows)))
     found = (z > limit) & (np.bincount(rows.task)[rows.task] >= 4)
+    if not untied.all():  # a downpour is no more of a surprise than that it rains at all
+        found &= far_out(rows)
     if is_series and found.any():
         order = np.concatenate(list(rows.rows_by_task().values()))
         y, task = rows.y[order], rows.task[order]

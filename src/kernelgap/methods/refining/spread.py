@@ -114,7 +114,7 @@ class Spread:
     def of(
         traits: dict[str, Trait], errors: Array, base: Array, floor: Array, tied: bool, weight: float = 1.0
     ) -> "Spread":
-        """A few large errors make no pattern, unless most rows are `tied` at one value, and the few are all there is."""
+        """A few large errors make no pattern, unless most rows are `tied` at one value and the few are all."""
         df, consistency = NORMAL if tied else HEAVY
         at = np.random.default_rng(0).permutation(len(errors))[:MOST_ROWS]
         traits = {name: replace(trait, values=trait.values[at]) for name, trait in traits.items()}

@@ -26,6 +26,7 @@ dataset:
   y_err: null
   task: null
   split: null
+  copies: drop
   encoding: utf-8-sig
   sheet: 0
   skip_rows: 0
@@ -35,9 +36,9 @@ dataset:
   missing: null
   not_missing: null
 inference:
-  _target_: kernelgap.inference.Optimize
-  starts: null
-  iterations: 200
+  _target_: kernelgap.inference.AutoInference
+  samples: 4
+  seconds: 0.15
 kernel:
   _target_: kernelgap.kernels.Seasonal
   period: null
@@ -56,4 +57,8 @@ model:
   solver: auto
   neighbours: null
   df: .inf
+  warp: log
+  outliers: null
+  noise: null
+  calibrate: null
   _target_: kernelgap.models.GP

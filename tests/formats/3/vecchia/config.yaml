@@ -28,6 +28,7 @@ dataset:
   y_err: null
   task: null
   split: null
+  copies: drop
   encoding: utf-8-sig
   sheet: 0
   skip_rows: 0
@@ -51,4 +52,8 @@ model:
   solver: vecchia
   neighbours: 6
   df: .inf
+  warp: null
+  outliers: null
+  noise: null
+  calibrate: null
   _target_: kernelgap.models.GP
