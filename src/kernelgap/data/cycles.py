@@ -19,7 +19,6 @@ LEAST_REPEATS = 2.5
 LEAST_CALENDAR_REPEATS = 1.3
 TESTED_REPEATS = 10
 MOST_WHOLE_STEPS = 30  # a longer period is a whole number of steps by chance
-LEAST_CALENDAR_EVIDENCE = -3.0  # nats; the calendar is likely before any data is seen
 OVERSAMPLING = 8
 
 
@@ -137,9 +136,9 @@ def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
     rows = training.rows[max(training.rows.rows_by_task().values(), key=len)][-MOST_ROWS:]
     cycles = []
     for period in periods:
-        if names.get(period) in ("day", "week") and np.ptp(rows.x) > TESTED_REPEATS * period:
+        if names.get(period) in ("day", "week") and np.ptp(rows.x) > 3 * period:
             search = _Search(rows.x[:, 0], rows.y, [other for other in periods if other < period])
-            if not search.rest.any() or search.evidence(period) < LEAST_CALENDAR_EVIDENCE:
+            if not search.rest.any() or search.evidence(period) < 0:
                 continue
         if period not in names and np.ptp(rows.x) > TESTED_REPEATS * period and not _is_lasting(rows, period, periods):
             continue

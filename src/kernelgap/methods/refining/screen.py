@@ -19,6 +19,7 @@ from kernelgap.observations import Array, Observations
 
 FOLDS = 5
 FEWEST_RECURRING = 3
+LEAST_NOISE_SHARE = 0.02  # of a left-out row's variance; below it the errors say nothing of the noise
 SETTLED = 0.25  # a change in the noise's log variance that is not worth another fit
 
 
@@ -87,21 +88,24 @@ def rescreened(screen: Screen, posterior: Posterior, design: Design, training: T
     warped = posterior.warped(screen.encode(design, rows))
     means, latent = _left_out(posterior, warped, screen.outliers)
     errors, unit = warped.y - means, process.levels.unit[rows.task]
-    floor = latent + warped.y_err**2 + (1e-9 * process.scales.y_std * unit) ** 2
+    known = warped.y_err**2 + (1e-9 * process.scales.y_std * unit) ** 2
     noise = (float(posterior.values["noise_std"]) * unit) ** 2
-    if model.noise == "varying":
-        kept = ~screen.outliers
+    own = noise * np.exp(screen.log_noise) if screen.varying else noise
+    variance = latent + own + known
+    if model.noise == "varying" and np.median(own / variance) > LEAST_NOISE_SHARE:
+        # What the other rows leave unknown grows with their noise, so it counts as a multiple of it.
+        kept, inflation = ~screen.outliers, variance / (own + known)
         traits = traits_at(rows[kept], training, process, screen.periods, means[kept])
-        spread = Spread.of(traits, errors[kept], noise[kept], floor[kept], tied=not untied_rows(rows.y).all())
+        parts = (inflation * noise)[kept], (inflation * known)[kept]
+        spread = Spread.of(traits, errors[kept], *parts, tied=not untied_rows(rows.y).all())
         log_noise = spread(traits_at(rows, training, process, screen.periods, means))
+        if spread.curves:
+            variance = inflation * (noise * np.exp(log_noise) + known)
         centre = log_noise.mean()  # the level of the noise stays with `noise_std`
-        noise = noise * np.exp(log_noise if spread.curves else 0.0)
         screen = replace(screen, noise=replace(spread, constant=spread.constant - centre), log_noise=log_noise - centre)
-    elif screen.varying:
-        noise = noise * np.exp(screen.log_noise)
     if not model.outliers:
         return screen
-    outliers = contradicted(warped, errors, np.sqrt(floor + noise), training.columns.is_series)
+    outliers = contradicted(warped, errors, np.sqrt(variance), training.columns.is_series)
     recurring = outliers & ~wild(rows, outliers)
     if recurring.sum() < FEWEST_RECURRING:
         return replace(screen, outliers=outliers, tail=np.zeros(2))
