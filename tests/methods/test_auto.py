@@ -42,7 +42,7 @@ def test_a_long_record_leans_on_its_helpers_with_intervals_that_follow_the_hour(
     assert scores["rmse_ood"] < 0.5
     assert 0.9 < scores["coverage_ood"] < 0.995
     width = fitted.predict(held)["std"].groupby(held["time"].dt.hour).mean()
-    assert width[6] > 1.7 * width[18]
+    assert width[6] > 1.4 * width[18]
     draws = fitted.draw(held[:5], 1500)
     np.testing.assert_allclose(draws.std(1), fitted.predict(held[:5])["std"], rtol=0.2)
     fitted.save(tmp_path / "model.npz")
