@@ -10,6 +10,7 @@ y: null # the target column; a two-column file needs neither
 time: null # columns to join, with spaces, into one input named time: [Date,Time] or [year,month]
 covariates: null # columns that are also known where y is not; they may have missing values
 categories: null # inputs or covariates whose numbers are labels; one that is all text is one already
+geographic: false # true: two inputs are the longitude and the latitude, in degrees, and distances are in km
 y_err: null # a column of known standard deviations
 task: null # a column naming each row's series
 split: null # a column holding train, id or ood; with it, nothing else is held out

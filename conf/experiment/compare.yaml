@@ -4,6 +4,7 @@ defaults:
   - override /dataset: csv
 
 dataset:
+  holdout: auto
   holdout_size: null
   holdout_from: null
 tracking:

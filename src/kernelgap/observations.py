@@ -80,6 +80,7 @@ class Input:
     name: str
     date: bool = False
     labels: tuple[str, ...] = ()  # of a category
+    spherical: bool = False  # one of the three coordinates of a place on the Earth
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def test_one_input_of_many_is_picked_out():
     )
     fitted = kg.fit(data := kg.from_frame(table, list(table)[:30], "y", split="split"))
     scores = kg.score(fitted, data)
-    assert fitted.findings[0].startswith("a function of x7,")
+    assert fitted.findings[0].startswith("what matters: x7 (")
     assert scores["rmse_ood"] < 0.45 < 0.88 < scores["coverage_ood"]
 
 

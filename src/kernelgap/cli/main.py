@@ -77,6 +77,7 @@ def _commands() -> dict[str, Parser]:
         "--output", metavar="FILE", type=Path, help=".csv, .tsv, .xlsx or .parquet; default: standard output"
     )
     predict.add_argument("--ahead", metavar="N", type=int, help="in place of a FILE, N steps past the end of the data")
+    predict.add_argument("--grid", metavar="N", type=int, help="in place of a FILE, a grid of N values of each input")
     predict.add_argument(
         "--quantiles", metavar="P,Q", type=numbers, default=(), help="add the columns qP, qQ and so on"
     )

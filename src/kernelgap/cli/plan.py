@@ -84,7 +84,11 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
         if method in rivals and not (replaced and is_auto(files[method])):
             words = [word for word in words if not of_gp(word) or (is_auto(files[method]) and not names_gp(word))]
         elif replaced:
-            words = [word for word in words if key_of(word) != "method"]
+            words = [
+                word
+                for word in words
+                if key_of(word) != "method" and (word != "inference=auto" or "inference" in typed_keys)
+            ]
         config, options = composer.unresolved([word for word in words if composer.is_structural(word)])
         keys = [
             word

@@ -34,8 +34,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise KernelgapError("--seed has no effect without --samples")
     if arguments.every is not None and not arguments.fill and arguments.ahead is None:
         raise KernelgapError("--every has no effect without --fill or --ahead")
-    if (arguments.table is None) == (arguments.ahead is None):
-        raise KernelgapError("Give either a FILE to predict at, or --ahead")
+    if [arguments.table, arguments.ahead, arguments.grid].count(None) != 2:
+        raise KernelgapError("Give either a FILE to predict at, or --ahead, or --grid")
     for key in (*FLAGS, "fill") if arguments.table is None else ():
         if getattr(arguments, key):
             raise KernelgapError(_with_flags(f"dataset.{key} has no effect without a FILE").replace("dataset.", "--"))
@@ -51,6 +51,8 @@ def _query(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]
 
 def _answer(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]) -> serving.Answer:
     request = serving.Request(arguments.quantiles, arguments.samples, arguments.seed or 0)
+    if arguments.grid is not None:
+        return serving.gridded(fitted, arguments.grid, request)
     if arguments.table is None:
         return serving.ahead(fitted, arguments.ahead, request, arguments.every)
     try:

@@ -6,7 +6,7 @@ from kernelgap.data.dataset import Dataset
 from kernelgap.data.generators import gap, quasi_periodic, sinc, two_peaks
 from kernelgap.data.ghcn import ushcn
 from kernelgap.data.holdout import Holdout
-from kernelgap.data.public import airline, co2, nile, sunspots
+from kernelgap.data.public import airline, co2, nile, quakes, sunspots
 from kernelgap.data.sheet import Spelling
 from kernelgap.data.training import Training, Truth
 
@@ -23,6 +23,7 @@ __all__ = [
     "from_frame",
     "gap",
     "nile",
+    "quakes",
     "quasi_periodic",
     "sinc",
     "sunspots",

@@ -13,7 +13,9 @@ from kernelgap.data.columns import Columns
 from kernelgap.data.copies import copies_among
 from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
+from kernelgap.data.distance import coordinates
 from kernelgap.data.files import read_sheet
+from kernelgap.data.geography import places_of
 from kernelgap.data.holdout import Holdout
 from kernelgap.data.roles import Roles, Several
 from kernelgap.data.sheet import Sheet, Spelling, counted
@@ -50,6 +52,19 @@ def _axis_to_cut(table: Table, inputs: Sequence[Column], holdout_by: Column | No
     if table.place(holdout_by) not in (places := list(map(table.place, inputs))):
         raise SettingError(f"holdout_by must be one of the inputs. Choose from: {', '.join(columns.x)}")
     return places.index(table.place(holdout_by))
+
+
+def _region_of(rows: Observations, columns: Columns) -> Array:
+    """The coordinates that blocks are compact in: the place if there is one, and else the inputs that are numbers."""
+    dims = list(columns.geographic) or [dim for dim, name in enumerate(columns.x) if name not in columns.categories]
+    if not dims:
+        raise SettingError("holdout=blocks needs an input of numbers. dataset.holdout=groups cuts by labels")
+    own = Columns(
+        tuple(columns.x[dim] for dim in dims),
+        dates=tuple(columns.dates[dim] for dim in dims),
+        geographic=(0, 1) if columns.geographic else (),
+    )
+    return coordinates(rows.x[:, dims], rows.x[:, dims], own)
 
 
 def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tuple[Observations, Columns, list[str]]:
@@ -96,7 +111,7 @@ def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tu
     return Observations.of(x, targets, y_err, 0, z), columns, notes
 
 
-def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Copies) -> Dataset:
+def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Copies, geographic: bool) -> Dataset:
     if copies not in get_args(Copies):
         raise SettingError(f"copies must be drop or keep, not {copies}")
     if not isinstance(holdout, Holdout):
@@ -118,6 +133,8 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
         notes.append(f"{counted(incomplete, 'row', f'with a missing {wanted}')} left out")
     _refuse_total(table, complete)
     rows = rows[complete]
+    if geographic:
+        columns = replace(columns, geographic=places_of(columns, rows.x))
     if roles.task is not None:
         task, tasks = pd.factorize(table.labels(roles.task, complete)[complete], sort=True)
         rows, columns = replace(rows, task=task.astype(np.int64)), replace(columns, tasks=tuple(tasks))
@@ -132,8 +149,16 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
         rows, complete = rows[~copied], np.isin(np.arange(len(complete)), kept[~copied])
 
     if roles.split is None:
-        along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
-        split = holdout.cut(rows, rows.x[:, along], columns.dates[along], seed)
+        holdout = holdout.for_columns(columns)
+        if holdout.holdout == "groups" and holdout.holdout_by is not None:
+            split = holdout.cut(
+                rows, pd.factorize(table.labels(holdout.holdout_by, complete)[complete], sort=True)[0], False, seed
+            )
+        elif holdout.holdout == "blocks":
+            split = holdout.cut(rows, _region_of(rows, columns), False, seed)
+        else:
+            along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
+            split = holdout.cut(rows, rows.x[:, along], columns.dates[along], seed)
     elif holdout.fold is None:
         split = _labelled_split(table, roles.split, complete)
     else:
@@ -167,6 +192,7 @@ def from_frame(
     categories: Several = None,
     spelling: Spelling = Spelling(),
     copies: Copies = "drop",
+    geographic: bool = False,
 ) -> Dataset:
     """A DataFrame as a dataset. Columns are given by name or number, and two columns need no naming.
 
@@ -184,12 +210,13 @@ def from_frame(
         categories: Inputs or covariates whose numbers are labels. One that is all text is a category already.
         spelling: How text in it is written.
         copies: Rows that repeat another in every column count once, unless there are true replicates, or it is "keep".
+        geographic: Whether two inputs are a longitude and a latitude, in degrees. Distances are then in km.
 
     >>> kg.from_frame(table.assign(light=1.0), x="day", y="level", covariates=["light"]).train.z.shape
     (48, 1)
     """
     roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
-    return _dataset(Table(Sheet.of(pd.DataFrame(frame)), spelling), roles, holdout, seed, copies)
+    return _dataset(Table(Sheet.of(pd.DataFrame(frame)), spelling), roles, holdout, seed, copies, geographic)
 
 
 def csv(
@@ -207,6 +234,7 @@ def csv(
     covariates: Column | list[Column] | None = None,
     categories: Column | list[Column] | None = None,
     copies: Copies = "drop",
+    geographic: bool = False,
 ) -> Dataset:
     """A text, Excel or Parquet file at `path` as a dataset. The other arguments are those of `from_frame`.
 
@@ -217,6 +245,6 @@ def csv(
     roles = Roles.of(x, time, covariates, categories, y=y, y_err=y_err, task=task, split=split)
     sheet = read_sheet(path, roles.in_file, spelling)
     try:
-        return _dataset(Table(sheet, spelling), roles, holdout, seed, copies)
+        return _dataset(Table(sheet, spelling), roles, holdout, seed, copies, geographic)
     except DataError as error:
         raise DataError(f"{path}: {sheet.with_advice(error)}") from None

@@ -31,6 +31,7 @@ class Columns:
     tasks: tuple[str, ...] = ("",)  # the label of each task
     covariates: tuple[str, ...] = ()
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the labels of such inputs and covariates
+    geographic: tuple[int, ...] = ()  # which inputs are the longitude and the latitude, in degrees
     # How the training table was written, so that a table to predict at is read in the same way.
     zoned: bool = False  # whether the dates had time zones, and so are now in UTC
     time: tuple[str, ...] = ()  # the columns that were joined into the input `time`

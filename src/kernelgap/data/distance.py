@@ -1,16 +1,24 @@
 """How far a row is from the training data."""
 
 import numpy as np
+import torch
 
 from kernelgap.data.columns import Columns
+from kernelgap.kernels.sphere import RADIUS, in_space
 from kernelgap.observations import Array, Observations
 
 
-def _coordinates(x: Array, train: Array, columns: Columns) -> Array:
+def coordinates(x: Array, train: Array, columns: Columns) -> Array:
+    """In which distances are straight lines."""
+    places = in_space(torch.tensor(x[:, columns.geographic])).numpy() if columns.geographic else x
     if columns.is_series or columns.is_map:
-        return x
+        return places
     parts = []
-    for column, values, seen in zip(columns.described, x.T, train.T, strict=False):
+    if columns.geographic:
+        parts.append(places / (np.linalg.norm(in_space(torch.tensor(train[:, columns.geographic])).std(0)) or 1.0))
+    for dim, (column, values, seen) in enumerate(zip(columns.described, x.T, train.T, strict=False)):
+        if dim in columns.geographic:
+            continue
         if column.labels:  # two labels are one standard deviation apart
             parts.append(np.equal.outer(np.minimum(values, len(column.labels)), range(len(column.labels) + 1)) / 2**0.5)
         else:
@@ -18,12 +26,19 @@ def _coordinates(x: Array, train: Array, columns: Columns) -> Array:
     return np.hstack(parts)
 
 
+def along_the_ground(straight: Array, columns: Columns) -> Array:
+    """On a map of the sphere, the arc of a chord."""
+    if not (columns.geographic and columns.is_map):
+        return straight
+    return 2 * RADIUS * np.arcsin(np.minimum(straight / RADIUS / 2, 1))
+
+
 def distances(train: Observations, rows: Observations, columns: Columns) -> Array:
     """To the task's nearest training row, over the inputs.
 
-    It is in the data's units for one input or a map, and otherwise in standard deviations.
+    It is in the data's units for one input or a map (km for a geographic one), and otherwise in standard deviations.
     """
-    seen, asked = (_coordinates(side.x, train.x, columns) for side in (train, rows))
+    seen, asked = (coordinates(side.x, train.x, columns) for side in (train, rows))
     out, by_task = np.empty(len(rows)), train.rows_by_task()
     for task, at in rows.rows_by_task().items():
         if seen.shape[1] == 1:
@@ -34,4 +49,4 @@ def distances(train: Observations, rows: Observations, columns: Columns) -> Arra
             from scipy.spatial import KDTree
 
             out[at] = KDTree(seen[by_task[task]]).query(asked[at])[0]
-    return out
+    return along_the_ground(out, columns)

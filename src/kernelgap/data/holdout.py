@@ -1,16 +1,21 @@
 """Cutting a table into training, ID and OOD rows."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
+from kernelgap.data.columns import Columns
 from kernelgap.data.dataset import ID, OOD, TRAIN, UNUSED
 from kernelgap.data.dates import read_dates
-from kernelgap.errors import DataError, SettingError
+from kernelgap.data.folds import from_the_middle, regions, shuffled
+from kernelgap.errors import DataError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
+Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "auto"]
+
+SCATTERED = ("blocks", "groups", "random")
 DEFAULT_SIZE = 0.2
 
 
@@ -21,13 +26,15 @@ class Holdout:
     `holdout_size` is a share of those values, or from 1 up their number. `holdout_from` and `holdout_to` are
     explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks spread over the
     record, and ends are rolling origins through its second half; `adjacent` packs them side by side instead.
+    "blocks" holds out a compact region of the inputs, "groups" some of the values of the column `holdout_by`, and
+    "random" some rows. "auto" is "blocks" for a map, and otherwise "gap".
     `id_size` is the share of the other rows that is held out at random.
 
     >>> len(kg.from_frame(table, holdout=kg.Holdout("end", holdout_size=7)).ood)
     7
     """
 
-    holdout: Literal["gap", "end", "none"] = "gap"
+    holdout: Kind = "gap"
     holdout_size: float | None = None
     holdout_from: float | str | None = None
     holdout_to: float | str | None = None
@@ -50,13 +57,17 @@ class Holdout:
             raise SettingError(
                 f"fold must be between 0 and {self.folds - 1}, not {self.fold}; dataset.folds sets their number"
             )
-        if self.holdout not in ("gap", "end", "none"):
-            raise SettingError(f"holdout must be gap, end or none, not {self.holdout}")
+        if self.holdout not in get_args(Kind):
+            raise SettingError(f"holdout={self.holdout} is unknown. {choices(self.holdout, get_args(Kind))}")
+        if self.holdout in SCATTERED and (self._bounded or self.adjacent):
+            raise SettingError(f"holdout={self.holdout} takes no dataset.holdout_from, holdout_to or adjacent")
+        if self.holdout in SCATTERED and (self.holdout_by is None) == (self.holdout == "groups"):
+            raise SettingError("holdout=groups needs dataset.holdout_by, and blocks and random take none")
         if self.holdout == "none" and self.fold is not None:
-            raise SettingError("fold needs dataset.holdout=gap or end: with none, every fold would be the same")
+            raise SettingError("fold needs another dataset.holdout: with none, every fold would be the same")
         if self._bounded and self.fold is not None:
             raise SettingError("holdout_from and dataset.holdout_to cannot be combined with dataset.fold")
-        if self._bounded and self.holdout == "gap" and None in (self.holdout_from, self.holdout_to):
+        if self._bounded and self.holdout in ("gap", "auto") and None in (self.holdout_from, self.holdout_to):
             raise SettingError("holdout=gap needs both dataset.holdout_from and dataset.holdout_to, or neither")
         if self._bounded and self.holdout == "end" and self.holdout_from is None:
             raise SettingError("holdout=end needs dataset.holdout_from beside dataset.holdout_to")
@@ -110,12 +121,42 @@ class Holdout:
                 f"{key} must be a date such as 2020-12-31, like the column it cuts, not {value!r}"
             ) from None
 
+    def for_columns(self, columns: Columns) -> "Holdout":
+        if self.holdout != "auto":
+            return self
+        along_one = self.holdout_by is not None or self._bounded or self.adjacent
+        return replace(self, holdout="blocks" if (columns.is_map or columns.geographic) and not along_one else "gap")
+
+    def _scattered(self, along: Array, rng: np.random.Generator) -> Array:
+        """Which rows are held out."""
+        if self.holdout == "blocks":
+            part = from_the_middle(along)
+        else:
+            part = shuffled(along if self.holdout == "groups" else np.arange(len(along)), rng)
+        count, size = part.max() + 1, self.holdout_size
+        length = max(1, round((size or DEFAULT_SIZE) * count)) if (size or 0) < 1 else int(size or 0)
+        if self.fold is None:
+            return part < length
+        pieces = count // length if size else self.folds
+        if not self.folds <= pieces <= count:
+            what = {"blocks": "places", "groups": "groups", "random": "rows"}[self.holdout]
+            raise DataError(
+                f"{count} {what} are too few for {self.folds} disjoint folds of this size. "
+                "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
+            )
+        piece = regions(along, pieces) if self.holdout == "blocks" else part // length if size else part % pieces
+        return piece == int((self.fold + 0.5) * pieces / self.folds)
+
     def cut(self, rows: Observations, along: Array, dates: bool, seed: int) -> Array:
-        """Each row's split, given its value in the column to cut along."""
-        split = np.full(len(rows), TRAIN)
+        """Each row's split, given its value in the column to cut along or, for blocks, its coordinates."""
         rng = np.random.default_rng(seed)
+        split = (
+            np.where(self._scattered(along, rng), OOD, TRAIN)
+            if self.holdout in SCATTERED
+            else np.full(len(rows), TRAIN)
+        )
         for at in rows.rows_by_task().values():
-            if self.holdout != "none":
+            if self.holdout in ("gap", "end"):
                 if self._bounded:
                     position, start = along[at], self._bound("holdout_from", dates, -np.inf)
                     beyond = position > self._bound("holdout_to", dates, np.inf)

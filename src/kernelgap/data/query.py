@@ -9,6 +9,7 @@ import pandas as pd
 from kernelgap.data.cells import refuse
 from kernelgap.data.columns import Columns
 from kernelgap.data.files import read_sheet
+from kernelgap.data.geography import check_degrees
 from kernelgap.data.layout import normal
 from kernelgap.data.sheet import Sheet, Spelling
 from kernelgap.data.table import TIME, Column, Table, listed
@@ -48,6 +49,7 @@ class Query:
                 notes += table.notes_on_codes(column, codes)
             values.append(read)
         x, z = np.hsplit(np.column_stack(values), [len(inputs)])
+        check_degrees(columns, columns.geographic, x)
         complete = Observations.of(x).complete
         if complete.any() and table.has_zones(inputs, columns.dates) != columns.zoned:
             had = "a" if columns.zoned else "no"

@@ -25,7 +25,9 @@ def score_settings(fitted: FittedGP, data: Dataset, splits: tuple[str, ...]) -> 
             block = rows[start : start + fitted.rows_at_once]
             distribution = fitted.distribution(block)
             inside = np.abs(distribution.cdfs(block.y) - 0.5) <= 0.5 - TAIL
-            sums += np.sum([-distribution.log_probs(block.y), (distribution.means - block.y) ** 2, inside], axis=2)
+            sums += np.sum(
+                [-distribution.log_probs(block.y), (distribution.component_means - block.y) ** 2, inside], axis=2
+            )
         surprise, squares, coverage = sums / len(rows)
         columns |= {f"diag_nlml_{split}": surprise, f"rmse_{split}": np.sqrt(squares), f"coverage_{split}": coverage}
     return pd.DataFrame(columns)

@@ -10,6 +10,7 @@ from kernelgap.inference.base import Inference, Work
 from kernelgap.inference.bayes import Bayes
 from kernelgap.inference.importance import Pool, effective_size
 from kernelgap.inference.modes import PLAIN
+from kernelgap.inference.pilot import part_of
 from kernelgap.inference.target import Target
 from kernelgap.models.posterior import Posterior
 from kernelgap.models.process import Process
@@ -32,6 +33,7 @@ class AutoInference(Inference):
     Args:
         samples: Kept for predictions. None is 100, or as many as are affordable. 1 keeps the mode.
         seconds: What sampling may cost in any case, by the solvers' estimates and never by a clock.
+        rows: Beyond about so many, the hyperparameters are fitted on a part of the rows. Predictions use them all.
 
     >>> len(kg.fit(data, RBF(), inference=AutoInference()).samples()["lengthscale"])
     100
@@ -39,9 +41,10 @@ class AutoInference(Inference):
 
     samples: int | None = None
     seconds: float = 0.15
+    rows: int | None = None
 
     def __post_init__(self) -> None:
-        self._at_least(samples=1)
+        self._at_least(samples=1, rows=100)
         if not 0 <= self.seconds < np.inf:
             raise SettingError(f"seconds must be zero or more, not {self.seconds}")
 
@@ -51,12 +54,13 @@ class AutoInference(Inference):
     def work(self, process: Process) -> Work:
         if process.latent:
             return Bayes(self.samples).work(process)
-        return Work(1.7 * super().work(process).likelihoods, self.samples or 1)
+        share = min(1.0, (self.rows or np.inf) / process.longest)
+        return Work(1 + 1.7 * share * super().work(process).likelihoods, self.samples or 1)
 
     def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
         if process.latent:
             return Bayes(self.samples).run(process, rng)
-        target = Target.of(process, rng)
+        target = Target.of(part_of(process, self.rows, rng) if self.rows else process, rng)
         affordable = max(self.seconds, target.seconds) / process.batched_seconds
         most = np.clip(MOST_PREDICTIONS / len(process.rows), FEWEST_SAMPLES, MOST_SAMPLES)
         samples = self.samples or int(min(affordable / PREDICTING, most))

@@ -119,7 +119,7 @@ def guided(process: Process, rng: np.random.Generator) -> Process:
     if process.start:
         return process.solved(guide={name: process.start[name][0, 0] for name in guide})
     spaces = process.kernel.coordinates(process.tensor(process.rows.x[:1]), guide)
-    space = Space(pilots(process, rng)[0].solved(name="dense"))
+    space = Space(pilots(process, rng)[0].solved(name="vecchia" if process.scales.dims == 2 else "dense"))
     if space.size and space.plain.all() and any(coordinates.shape[1] > 1 for coordinates in spaces):
         best = space.values(process.tensor(find_modes(space, rng, iterations=30, bayesian=True)[0][:1]))
         guide = {name: best[name][0, 0] for name in guide}

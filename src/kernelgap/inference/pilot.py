@@ -10,6 +10,7 @@ from kernelgap.observations import Array
 BLOCKS = 10
 SHRINKAGE = 10  # roughly, from one pilot to the next smaller
 PILOT_TASKS = 100
+MOST_LOCAL_INPUTS = 4  # in more, no rows are much nearer than the rest
 
 
 def _part(x: Array, count: int, rng: np.random.Generator) -> Array:
@@ -18,6 +19,8 @@ def _part(x: Array, count: int, rng: np.random.Generator) -> Array:
     starts = rng.integers(edges[:-1], edges[1:] - length + 1)
     if x.shape[1] == 1:
         blocks = [np.arange(start, start + length) for start in starts]
+    elif x.shape[1] > MOST_LOCAL_INPUTS:
+        return np.sort(rng.choice(len(x), count, replace=False))
     else:
         scaled = x / np.where(x.std(0) > 0, x.std(0), 1.0)
         blocks = [np.argpartition(np.square(scaled - scaled[start]).sum(1), length)[:length] for start in starts]
@@ -32,6 +35,13 @@ def _smaller(process: Process, rng: np.random.Generator) -> Process | None:
         return None
     excess = process.longest / least
     most = round(process.longest / excess ** (1 / math.ceil(math.log(excess, 1.5 * SHRINKAGE))))
+    return part_of(process, most, rng)
+
+
+def part_of(process: Process, most: int, rng: np.random.Generator) -> Process:
+    """With at most so many rows of each task."""
+    if process.longest <= most:
+        return process
     by_task = process.rows.rows_by_task().values()
     kept = [at if len(at) <= most else at[_part(process.rows.x[at], most, rng)] for at in by_task]
     return process.on(process.rows[np.concatenate(kept)])

@@ -140,7 +140,7 @@ class _Parser:
             return
         make = KERNELS[kernel]
         kinds = get_type_hints(make.func.__init__)
-        keys = [key for key in kinds if key not in (*make.keywords, "return")]
+        keys = [key for key in kinds if key not in (*make.keywords, "settings", "return")]
         if word not in keys or word in settings:
             self.fail(
                 f"{word} is given twice" if word in settings else f"{kernel} has no {word}. {choices(word, keys)}",

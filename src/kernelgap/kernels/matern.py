@@ -47,13 +47,25 @@ class Matern(Stationary):
         nu: From 0.1 (rough) to 50 (nearly RBF).
         lengthscale: In units of x: one number, or one for each input.
         variance: In squared units of y.
+        isotropic: Whether all inputs share one lengthscale.
+        rotated: Whether, on a map, the two lengthscales are along and across the `angle`.
+        angle: In degrees from the first input towards the second.
 
     >>> float(Matern(nu=0.5, lengthscale=2.0, variance=1.0)(torch.tensor([0.0, 1.0]))[0, 1].round(decimals=4))
     0.6065
     """
 
-    def __init__(self, nu: Setting = None, lengthscale: Setting = None, variance: Setting = None) -> None:
-        super().__init__(lengthscale, variance, nu=nu)
+    def __init__(
+        self,
+        nu: Setting = None,
+        lengthscale: Setting = None,
+        variance: Setting = None,
+        *,
+        isotropic: bool = False,
+        rotated: bool = False,
+        angle: Setting = None,
+    ) -> None:
+        super().__init__(lengthscale, variance, isotropic=isotropic, rotated=rotated, angle=angle, nu=nu)
         smoothness = self.own["nu"]
         reach = smoothness.starts if smoothness.held else smoothness.bounds
         if reach.min() < matern_table.NU_RANGE[0] or reach.max() > matern_table.NU_RANGE[1]:

@@ -2,9 +2,10 @@ from typing import Literal
 
 from torch import Tensor
 
-from kernelgap.hyperparameters import Setting, Values
+from kernelgap.hyperparameters import Hyperparameter, Setting, Values, lengthscales, variances
 from kernelgap.kernels.base import Gram, Kernel
-from kernelgap.kernels.stationary import Stationary, distance
+from kernelgap.kernels.stationary import distance
+from kernelgap.observations import Scales
 
 
 class PiecewisePolynomial(Kernel):
@@ -20,7 +21,6 @@ class PiecewisePolynomial(Kernel):
     """
 
     stationary = True
-    declare = Stationary.declare
 
     def __init__(self, q: Literal[1, 2] = 1, lengthscale: Setting = None, variance: Setting = None) -> None:
         super().__init__(lengthscale=lengthscale, variance=variance)
@@ -29,6 +29,9 @@ class PiecewisePolynomial(Kernel):
     @property
     def name(self) -> str:
         return f"piecewise{self.q}"
+
+    def declare(self, scales: Scales) -> dict[str, Hyperparameter]:
+        return {"lengthscale": lengthscales(scales), "variance": variances(scales.y_std)}
 
     def between(self, x1: Tensor, x2: Tensor) -> Gram:
         scaled, j = distance(x1, x2), x1.shape[-1] // 2 + self.q + 1

@@ -115,6 +115,11 @@ class Fitted(ABC):
         """The fit itself, without any that wrap it."""
         return self
 
+    @property
+    def sketch(self) -> Fitted:
+        """Nearly the same predictions, as cheaply as they can be had, for a figure."""
+        return self
+
     def periods(self) -> dict[str, float]:
         """Of a series' cycles, by the term of `components` that has each, or by any other name."""
         return {}
@@ -207,7 +212,11 @@ class Fitted(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A solver's caches cannot be pickled, and need not be."""
-        return self.method.restore, (self.training, self.seed, self.state())
+        return (
+            self.method.restore,
+            (self.training, self.seed, self.state()),
+            {"notes": self.notes, "findings": self.findings},
+        )
 
     @cached_property
     def _typical_y_err(self) -> Array:

@@ -7,11 +7,12 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from kernelgap.data import Training
+from kernelgap.data import Columns, Training
 from kernelgap.errors import KernelgapError
 from kernelgap.kernels import Category, Flat, Kernel, OnColumns, Product, Sum
 from kernelgap.kernels.columns import columns_named, find
 from kernelgap.kernels.composite import Composite
+from kernelgap.kernels.sphere import OnSphere, centre_of, unwrapped
 from kernelgap.observations import Array, Input, Observations
 
 STAND_INS = 8
@@ -33,6 +34,15 @@ def _placed(kernel: Kernel, numeric: list[str], labelled: list[str]) -> Kernel:
     return kernel.on(*numeric) if numeric else kernel
 
 
+def _on_sphere(kernel: Kernel, columns: Columns) -> Kernel:
+    """Each term that has both the longitude and the latitude sees them as a place."""
+    if isinstance(kernel, OnColumns):
+        dims = [find(column, columns.described) for column in kernel.columns]
+        if set(columns.geographic) <= set(dims):
+            return OnSphere(kernel.kernel, [dims.index(dim) for dim in columns.geographic]).on(*kernel.columns)
+    return kernel.mapped(lambda term: _on_sphere(term, columns)) if isinstance(kernel, Composite) else kernel
+
+
 class ByLabel(Product):
     """A kernel times a category for each input of labels that it does not name. Its own names stay as they are."""
 
@@ -52,6 +62,7 @@ class Design:
     typical: Array  # (columns,)
     jointly: bool
     covariance: Array  # (C, C) of the covariates, by which those that are present stand in for one that is missing
+    meridian: tuple[int, float] | None  # the input that is a longitude, and the middle of the training rows'
 
     @staticmethod
     def of(kernel: Kernel, training: Training, jointly: bool = True) -> "Design":
@@ -62,7 +73,11 @@ class Design:
         in_kernel = sorted({*range(dims), *named})
         unnamed = [described[dim].name for dim in range(dims) if dim not in named and described[dim].labels]
         factors = {f"category_{name}": Category().on(name) for name in unnamed}
-        if isinstance(kernel, Flat) or (len(in_kernel) == len(numeric) and not any(columns_named(kernel))):
+        if geographic := training.columns.geographic:
+            placed = _on_sphere(placed, training.columns)
+        if isinstance(kernel, Flat) or (
+            len(in_kernel) == len(numeric) and not geographic and not any(columns_named(kernel))
+        ):
             placed = kernel
         elif not numeric and not named:
             placed = Sum(reduce(Product.of, factors.values()))
@@ -73,7 +88,8 @@ class Design:
         in_mean = [dim for dim in range(dims, len(described)) if dim not in named]
         covariance = _covariance(training.rows.z, [jointly and not column.labels for column in described[dims:]])
         known = np.where(np.isnan(table), typical, table)
-        return Design(placed, described, in_kernel, in_mean, known, typical, jointly, covariance)
+        meridian = (geographic[0], centre_of(training.rows.x[:, geographic])[0]) if geographic else None
+        return Design(placed, described, in_kernel, in_mean, known, typical, jointly, covariance, meridian)
 
     def _levels(self, dim: int) -> Array:
         """The labels that have a coefficient: all that training saw but the commonest."""
@@ -120,6 +136,9 @@ class Design:
 
     def encode(self, rows: Observations) -> Observations:
         """As the process sees them."""
+        if self.meridian:
+            (dim, middle), rows = self.meridian, replace(rows, x=rows.x.copy())
+            rows.x[:, dim] = unwrapped(rows.x[:, dim], middle)
         if not rows.z.shape[1]:
             return rows
         table = np.hstack([rows.x, self.imputed(rows)[0]])

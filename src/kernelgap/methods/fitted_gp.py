@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Training
-from kernelgap.errors import KernelgapError
+from kernelgap.errors import DataError, KernelgapError
 from kernelgap.inference.laplace import laplace_intervals
 from kernelgap.kernels import Kernel, Sum
 from kernelgap.kernels.columns import columns_named, find
@@ -19,7 +19,7 @@ from kernelgap.methods.refining.screen import Screen, rescreened, traits_at, wit
 from kernelgap.methods.refining.spread import listed
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL, Distribution, Mixture, log_mean_exp
-from kernelgap.models.groups import Group
+from kernelgap.models.groups import Group, for_tasks
 from kernelgap.models.posterior import SINGULAR, Posterior
 from kernelgap.observations import Array, Observations
 
@@ -56,7 +56,8 @@ class FittedGP(Fitted):
         self.design, self.posterior, self.model = design, posterior, model or GP()
         self.seen = training
         """The training rows with those that were `given`. `screen` is of these."""
-        self.screen = self._first_screen = screen or Screen.blank(len(training.rows), self.model)
+        self.screen = screen or Screen.blank(len(training.rows), self.model)
+        self._origin: FittedGP | None = None  # the fit before any rows were given
         groups = posterior.process.groups
         widest = max(len(group.tasks) if type(group) is Group else 1 for group in groups)
         self.rows_at_once = NUMBERS_AT_ONCE // max(4, len(posterior), widest)
@@ -70,8 +71,8 @@ class FittedGP(Fitted):
         )
 
     def with_posterior(self, posterior: Posterior) -> "FittedGP":
-        fitted = FittedGP(self.method, self.training, self.seed, self.design, posterior, self._first_screen, self.model)
-        fitted.given, fitted.seen, fitted.screen = self.given, self.seen, self.screen
+        fitted = FittedGP(self.method, self.training, self.seed, self.design, posterior, self.screen, self.model)
+        fitted.given, fitted.seen, fitted._origin = self.given, self.seen, self._origin
         return fitted
 
     def described(self) -> "FittedGP":
@@ -88,6 +89,11 @@ class FittedGP(Fitted):
             named = [f"{y:.6g} at {place}" for y, place in zip(faults.y, places, strict=False)]
             named += [""] * (len(faults) - len(named))
             self.notes += (f"values far outside the rest were not fitted ({listed(named, 4)}): check them",)
+        if idle := self.posterior.process.parts.mean.idle:
+            self.notes += (
+                f"the training rows cannot tell the effect of {listed(idle)} from the rest, so it is taken as "
+                "none: leave it out, or add rows where it differs",
+            )
         return self
 
     def unit_of(self, rows: Observations) -> Array:
@@ -124,9 +130,17 @@ class FittedGP(Fitted):
         draws = [self.posterior.sample(self.encode(way), n, rng) for way, n in zip(ways, counts, strict=False)]
         return np.hstack(draws)
 
+    def supports(self, rows: Observations) -> bool:
+        warp = self.posterior.process.parts.warp
+        return not warp or warp.floor < 0 or bool((rows.y >= warp.knee[rows.task]).all())
+
     def condition(self, rows: Observations) -> "FittedGP":
-        given = rows if self.given is None else replace(self.training, rows=self.given).given(rows).rows
-        seen = self.training.given(given)
+        """Always in one step from the first fit, so that a stored model is made again in the same way."""
+        if self._origin and self.given:
+            return self._origin.condition(replace(self.training, rows=self.given).given(rows).rows)
+        if not self.supports(rows):
+            raise DataError(f"model.warp was fitted to no value as low as {rows.y.min():g}. Fit again with these rows")
+        seen = self.training.given(rows)
         self.posterior.process.kernel.check_inputs(self.posterior.process.tensor(self.design.encode(seen.rows).x))
         log_noise = self._log_noise(seen.rows) if self.screen.varying else np.empty(0)
         screen = replace(self.screen, outliers=np.zeros(len(seen.rows), bool), log_noise=log_noise)
@@ -139,7 +153,7 @@ class FittedGP(Fitted):
         process = self.posterior.process.on(screen.encode(self.design, seen.rows)[~screen.outliers])
         process = process.affording(0, len(self.posterior))
         fitted = self.with_posterior(checked(replace(self.posterior, process=process, grid=None)))
-        fitted.given, fitted.seen, fitted.screen = given, seen, screen
+        fitted.given, fitted.seen, fitted.screen, fitted._origin = rows, seen, screen, self
         return fitted
 
     def state(self) -> dict[str, Array]:
@@ -149,7 +163,7 @@ class FittedGP(Fitted):
             "value": {name: value.cpu().numpy() for name, value in self.posterior.values.items()},
             "buffer": {name: buffer.cpu().numpy() for name, buffer in process.kernel.named_buffers().items()},
             "warp": vars(process.parts.warp) if process.parts.warp else {},
-            "screen": self._first_screen.state() if self.model.outliers or self.screen.varying else {},
+            "screen": (self._origin or self).screen.state() if self.model.outliers or self.screen.varying else {},
             "given": vars(self.given) if self.given else {},
         }
         flags = {
@@ -158,10 +172,15 @@ class FittedGP(Fitted):
             "integrated": self.posterior.integrated,
         }
         nested = {f"{kind}/{name}": array for kind, arrays in sections.items() for name, array in arrays.items()}
-        return vars(process.levels) | {name: np.array(flag) for name, flag in flags.items()} | nested
+        return (
+            vars(process.levels)
+            | {"usable": process.parts.mean.usable}
+            | {name: np.array(flag) for name, flag in flags.items()}
+            | nested
+        )
 
     def outliers(self) -> Array:
-        return self._first_screen.outliers
+        return (self._origin or self).screen.outliers
 
     def on_own_scale(self, rows: Observations) -> Observations:
         return self.posterior.typical.warped(rows) if self.posterior.process.parts.warp else rows
@@ -187,6 +206,25 @@ class FittedGP(Fitted):
             column = next((find(named, self.design.described) for named in columns_named(term)), 0)
             found[label_of(name, term)] = column, Mixture(means, variances, variances)
         return found
+
+    def semivariances(self, rows: Observations, first: Array, second: Array) -> tuple[Array, Array]:
+        """For pairs of rows: half the squared difference of what the mean leaves of y, and its expectation."""
+        posterior, encoded = self.posterior.typical, self.on_own_scale(self.encode(rows))
+        process, values, unit = posterior.process, for_tasks(posterior.values, [int(rows.task[0])]), self.unit_of(rows)
+        coefficients = process.parts.mean.coefficients(posterior.values, process.levels)
+        assert coefficients is not None
+        left = encoded.y - unit * (process.parts.mean.basis(encoded) @ coefficients[0, rows.task[0]].cpu().numpy())
+        x, factors = process.tensor(encoded.x), process.tensor(process.parts.noise.factors(encoded))
+        noise = process.parts.noise.variance(values, process.tensor(process.parts.known_variance(encoded)), factors)
+        variance = (process.kernel.diagonal(x, values) + noise)[0, 0].cpu().numpy()
+        own = {name: value[0] for name, value in values.items()}
+        shared = process.kernel.between(x[first, None], x[second, None])(own).flatten().cpu().numpy()
+        expected = unit[first] ** 2 * ((variance[first] + variance[second]) / 2 - shared)
+        return (left[first] - left[second]) ** 2 / 2, expected
+
+    @property
+    def sketch(self) -> "FittedGP":
+        return self.with_posterior(self.posterior.typical)
 
     def periods(self) -> dict[str, float]:
         return periods_in(self.posterior, self.design) if self.columns.is_series else {}

@@ -17,7 +17,7 @@ from kernelgap.kernels.foreign import as_kernel
 from kernelgap.methods.base import Fitted, Method, section
 from kernelgap.methods.design import Design
 from kernelgap.methods.fitted_gp import FittedGP, checked, periods_in
-from kernelgap.methods.refining.calibration import FEWEST_ROWS, Calibrated, Calibration
+from kernelgap.methods.refining.calibration import ROWS_FOR_BACKTESTS, Calibrated, Calibration
 from kernelgap.methods.refining.screen import Screen, screened
 from kernelgap.models import GP
 from kernelgap.models.mean import MIN_ROWS_FOR_A_UNIT, Levels
@@ -113,7 +113,8 @@ class GaussianProcess(Method):
 
         with process.threads(), torch.no_grad():
             if self.model.outliers or screen.varying:
-                screen, start = screened(build, periods, design, training, self.model, start, screening)
+                quick = AutoInference(samples=1, rows=getattr(self._inference, "rows", None))
+                screen, start = screened(build, periods, quick, design, training, self.model, start, screening)
             posterior = self._inference.run(build(screen, start, rng), rng, training.truth)
         return FittedGP(self, training, seed, design, checked(posterior), screen, self.model).described()
 
@@ -135,6 +136,7 @@ class GaussianProcess(Method):
         parts = replace(
             process.parts,
             kernel=process.kernel.with_buffers(tensors("buffer/")),
+            mean=replace(process.parts.mean, usable=np.broadcast_to(state["usable"], process.parts.mean.usable.shape)),
             levels=Levels(state["level"], state["unit"]),
             warp=Warp(**stored) if (stored := section(state, "warp/")) else None,
         )
@@ -158,7 +160,7 @@ class GaussianProcess(Method):
         seconds = process.seconds(likelihoods, settings)
         if self.model.outliers or self.model.noise == "varying":
             seconds += process.seconds(likelihoods / 2, 4)
-        if self.model.calibrate and process.longest >= FEWEST_ROWS:
+        if self.model.calibrate and process.longest >= ROWS_FOR_BACKTESTS:
             seconds += process.seconds(0, 6) + 4e-4 * min(len(process.rows), 50_000)
         return Estimate(seconds, (*quicker, "fewer rows"))
 

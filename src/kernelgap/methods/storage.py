@@ -139,5 +139,5 @@ def from_format_2(node: Any) -> Any:
 def _arrays_from_format_2(arrays: dict[str, Array]) -> dict[str, Array]:
     """Every solver was exact, a missing covariate counted as its mean, and FKL's latent GP lived on every node."""
     places = {name.removesuffix("kept") + "places": kept for name, kept in arrays.items() if name.endswith("kept")}
-    flags = {"exact": True, "jointly": False, "integrated": False}
+    flags = {"exact": True, "jointly": False, "integrated": False, "usable": True}
     return arrays | places | {f"state/{name}": np.array(flag) for name, flag in flags.items()}

@@ -85,5 +85,7 @@ class Reshaping(Wrapping):
             plain, y = self.inner.distribution(rows[block]), rows.y[block]
             matching[block] = np.where(y <= own.floor, y, plain.quantile(own.cdf(y).clip(SUREST, 1 - SUREST)))
             stretch[block] = own.log_prob(y) - plain.log_prob(matching[block])
-        joint = self.inner.log_joint(replace(rows, y=matching))
-        return joint and (joint[0] + stretch.sum(), joint[1] + np.bincount(rows.task, stretch, len(joint[1])))
+        if (joint := self.inner.log_joint(replace(rows, y=matching))) is None:
+            return None
+        together, by_task = joint
+        return together + stretch.sum(), by_task + np.bincount(rows.task, stretch, len(by_task))

@@ -92,8 +92,12 @@ class Mixture(Distribution):
         return np.sqrt(self.average(variances + (means - self.average(means)) ** 2))
 
     @property
+    def component_means(self) -> Array:
+        return self.means
+
+    @property
     def mean(self) -> Array:
-        return self.average(self.means)
+        return self.average(self.component_means)
 
     @property
     def std(self) -> Array:

@@ -1,6 +1,6 @@
 """The mean: a sum of fixed functions, whose coefficients are solved for or integrated out exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from kernelgap.hyperparameters import Values
 from kernelgap.observations import Array, Observations, Scales
 
 ROUNDING = 1e-13  # a constant series scatters about its computed mean by less than this
+DEPENDENT = 1e-10
 MIN_ROWS_FOR_A_UNIT = 3
 
 
@@ -59,8 +60,9 @@ class Regression:
             column = quad[..., -1] - (quad[..., :count] * given[..., None, :]).sum(-1)
             projection, squares = column[..., count:-1], column[..., -1] - (given * column[..., :count]).sum(-1)
         precision = quad[..., count:-1, count:-1]
-        if quad.shape[-1] > 2:  # the ridge matters only where a column is constant, and leaves its slope at zero
-            precision = precision + 1e-12 * quad[..., :1, :1] * torch.eye(precision.shape[-1], device=quad.device)
+        if quad.shape[-1] > 2:  # a column of zeros keeps a coefficient of zero, whatever the hyperparameters
+            diagonal = precision.diagonal(dim1=-2, dim2=-1)
+            precision = precision + torch.diag_embed(torch.where(diagonal > 0, 1e-12 * diagonal, 1.0))
         return Regression(precision, projection, squares)
 
     @property
@@ -86,6 +88,7 @@ class Mean:
     centre: Array  # of those inputs and the covariates
     width: Array  # likewise: what makes their basis functions free of units
     labels: dict[str, tuple[str, ...]]  # by the name of each vector of coefficients, those of its entries
+    usable: Array  # (T, P): the functions that those before them do not already give, on each task's rows
 
     @staticmethod
     def of(scales: Scales, linear: bool, covariates: tuple[str, ...]) -> "Mean":
@@ -98,12 +101,26 @@ class Mean:
             "mean_slope": tuple(scales.inputs[dim].name for dim in sloped),
             "coefficient": covariates,
         }
-        return Mean(sloped, centre, width, {name: label for name, label in labels.items() if label})
+        every = np.ones((scales.train.task.max() + 1, 1 + len(centre)), bool)
+        mean = Mean(sloped, centre, width, {name: label for name, label in labels.items() if label}, every)
+        if not len(centre):
+            return mean
+        bases = (mean.basis(series) for series in scales.series)
+        return replace(mean, usable=_independent(np.stack([basis.T @ basis for basis in bases])))
+
+    def only(self, tasks: list[int]) -> "Mean":
+        return replace(self, usable=self.usable[tasks])
+
+    @property
+    def idle(self) -> list[str]:
+        """The columns that get no coefficient in any task."""
+        names = [name for label in self.labels.values() for name in label]
+        return [name for name, used in zip(names, np.ravel(self.usable.any(0)), strict=True) if not used]
 
     def basis(self, rows: Observations) -> Array:
         """(N, P)"""
         columns = np.hstack([rows.x[:, self.sloped], rows.z[:, : len(self.centre) - len(self.sloped)]])
-        return np.hstack([np.ones((len(rows), 1)), (columns - self.centre) / self.width])
+        return np.hstack([np.ones((len(rows), 1)), (columns - self.centre) / self.width]) * self.usable[rows.task]
 
     def coefficients(self, values: Values, levels: Levels) -> Tensor | None:
         """Those on the basis (B or 1, T, K), as far as the values have them."""
@@ -125,3 +142,14 @@ class Mean:
         if "mean" in values:
             values["mean"] = values["mean"] + natural.new_tensor(levels.level)[:, None]
         return values
+
+
+def _independent(grams: Array) -> Array:
+    """Gaussian elimination on each of (T, P, P), which passes over a column that has nothing left."""
+    usable, size = np.empty(grams.shape[:2], bool), grams[:, 0, 0] + grams.diagonal(0, 1, 2).T
+    for column in range(grams.shape[1]):
+        pivot = grams[:, column, column]
+        usable[:, column] = pivot > DEPENDENT * size[column]
+        weight = usable[:, column] / np.where(usable[:, column], pivot, 1)
+        grams = grams - weight[:, None, None] * grams[:, :, [column]] * grams[:, [column]]
+    return usable

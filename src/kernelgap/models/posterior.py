@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from kernelgap.hyperparameters import Values
@@ -98,10 +99,8 @@ class Posterior:
             return np.empty((len(self), len(self.process.counts), 0, 0))
         with self.process.threads():
             precision = self.process.regression(self.declared)[1].precision
-        spectrum, axes = np.linalg.eigh(precision.expand(len(self), -1, -1, -1).cpu().numpy())
-        # A direction that the rows say nothing of, such as a constant covariate's, keeps a coefficient of zero.
-        known = spectrum > 1e-11 * spectrum[..., -1:]
-        return axes * (known / np.sqrt(np.where(known, spectrum, 1)))[..., None, :]
+        lower = torch.linalg.cholesky_ex(precision.expand(len(self), -1, -1, -1))[0]
+        return torch.linalg.inv_ex(lower)[0].mT.cpu().numpy()
 
     @cached_property
     def _trained(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -120,6 +119,12 @@ class Posterior:
 
     def log_joint(self, rows: Observations) -> Array:
         """log p(y of these rows, together | training y), (B, T): the difference of two likelihoods."""
+        if (
+            self.process.parts.warp and rows.y_err.any()
+        ):  # the slope that scales an error is at the prediction, not at y
+            expected = replace(rows, y=self.typical.distribution(rows).quantile(0.5))
+            at_expected, at_y = (self.typical.warped(some).y_err for some in (expected, rows))
+            rows = replace(rows, y_err=rows.y_err * at_expected / np.where(at_y > 0, at_y, 1))
         both = self.process.on(self.process.rows + rows).affording(len(self) / 3)
         # Both likelihoods are approximated alike, or their errors would not cancel.
         alike = both.parts.solving.exact == self.process.parts.solving.exact

@@ -110,7 +110,11 @@ class Process:
         rows = self.rows[np.isin(self.rows.task, tasks)]
         rows = replace(rows, task=np.searchsorted(tasks, rows.task))
         warp = self.parts.warp and self.parts.warp.at(tasks)
-        return replace(self, rows=rows, parts=replace(self.parts, levels=self.levels.only(tasks), warp=warp))
+        return replace(
+            self,
+            rows=rows,
+            parts=replace(self.parts, levels=self.levels.only(tasks), mean=self.parts.mean.only(tasks), warp=warp),
+        )
 
     def starts(self) -> Values:
         return {

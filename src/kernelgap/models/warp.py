@@ -29,6 +29,7 @@ class Warp:
 
     `middle` is the geometric mean. An inferred power has it as its `scale` too, which keeps w in the units of y.
     Below the `knee`, which is less than any training value, w goes on straight, so that every y has a density.
+    So it does above the `ceiling`, lest an inferred power near zero turn a wide interval into an absurd one.
     Data with negative values has its size warped and its sign kept.
     """
 
@@ -38,6 +39,7 @@ class Warp:
     scale: Array
     offset: Array
     knee: Array
+    ceiling: Array
     signed: Array
 
     @staticmethod
@@ -46,13 +48,15 @@ class Warp:
         positive = pd.Series(size).where(size > 0).groupby(by_task)
         least, has_zero = positive.min().fillna(1.0).to_numpy(), np.bincount(by_task, size == 0) > 0
         # Zeros get half a small value. A tiny one would set them far apart from all the rest.
-        shift = positive.quantile(0.5 if signed else 0.1).fillna(1.0).to_numpy() * (1.0 if signed else has_zero / 2)
+        small, usual = (positive.quantile(level).fillna(1.0).to_numpy() for level in (0.1, 0.5))
+        shift = usual if signed else np.where(has_zero, small / 2, 0.0)
         middle = np.exp(np.bincount(by_task, np.log(size + shift[by_task])) / np.bincount(by_task))
         ones, knee = np.ones_like(middle), np.where(shift > 0, 0.0, 1e-3 * least)
         scale, offset = {"log": (ones, np.log(middle)), "sqrt": (middle**0.5 / 2, middle**0.5)}.get(
             name, (middle, middle - shift)
         )
-        warp = Warp(HELD_POWERS.get(name, 1.0) * ones, shift, middle, scale, offset, knee, signed * ones)
+        ceiling = positive.max().fillna(1.0).to_numpy() * (HEADROOM if name == "boxcox" else 1e30)
+        warp = Warp(HELD_POWERS.get(name, 1.0) * ones, shift, middle, scale, offset, knee, ceiling, signed * ones)
         if name != "boxcox":
             return warp
         sample = train[:: 1 + len(train) // 20_000]
@@ -74,15 +78,15 @@ class Warp:
 
     def forward(self, y: Tensor, power: Tensor) -> tuple[Tensor, Tensor]:
         """w and the logarithm of its slope. Everything broadcasts."""
-        shift, middle, scale, offset, knee = map(
-            y.new_tensor, (self.shift, self.middle, self.scale, self.offset, self.knee)
-        )
-        size = y.abs() if self.signed.any() else torch.maximum(y, knee)
-        log_u = ((size + shift) / middle).log()
-        curve, log_slope = (power * log_u).expm1() / power, (power - 1) * log_u + (scale / middle).log()
+        shift, middle, scale = (y.new_tensor(array) for array in (self.shift, self.middle, self.scale))
+        size = y.abs() if self.signed.any() else y
+        curved = size.clamp(y.new_tensor(self.knee), y.new_tensor(self.ceiling))
+        log_u = ((curved + shift) / middle).log()
+        log_slope = (power - 1) * log_u + (scale / middle).log()
+        w = scale * (power * log_u).expm1() / power + (size - curved) * log_slope.exp()
         if self.signed.any():
-            return y.sign() * scale * (curve - (power * (shift / middle).log()).expm1() / power), log_slope
-        return offset + scale * curve + (y - size) * log_slope.exp(), log_slope
+            return y.sign() * (w - scale * (power * (shift / middle).log()).expm1() / power), log_slope
+        return y.new_tensor(self.offset) + w, log_slope
 
     def of_arrays(self, y: Array, power: Array) -> tuple[Array, Array]:
         w, log_slope = self.forward(torch.tensor(y, dtype=torch.float64), torch.tensor(power))
@@ -93,8 +97,10 @@ class Warp:
         curve = (w - self.offset) / self.scale
         if self.signed.any():
             curve = np.abs(w) / self.scale + np.expm1(power * np.log(self.shift / self.middle)) / power
-        log_u = np.log1p((power * curve).clip(1e-16 - 1)) / power
-        size = self.middle * np.exp(log_u.clip(max=200)) - self.shift
+        top = np.log((self.ceiling + self.shift) / self.middle)
+        beyond = (curve - np.expm1(power * top) / power).clip(0)
+        log_u = np.log1p((power * (curve - beyond)).clip(1e-16 - 1)) / power
+        size = self.middle * (np.exp(log_u) + beyond * np.exp((1 - power) * top)) - self.shift
         return np.sign(w) * size if self.signed.any() else np.where(size > self.knee, size, 0.0)
 
     def rows(self, rows: Observations, power: float | None = None) -> Observations:
@@ -116,6 +122,19 @@ class Warped(Mixture):
     def floor(self) -> float:  # type: ignore[override]
         return self.warp.floor
 
+    def at_power(self, power: float) -> Warped:
+        """With every component on one scale, to first order, so that they can be averaged."""
+        y = self.warp.inverse(self.means, self.power)
+        (before, slope_before), (after, slope_after) = (
+            self.warp.of_arrays(y, np.asarray(p)) for p in (self.power, power)
+        )
+        stretch = np.exp(slope_after - slope_before)
+        variances, latent = stretch**2 * self.variances, stretch**2 * self.latent_variances
+        means = after + stretch * (self.means - before)  # which keeps a mean that lies below the floor
+        return replace(
+            self, means=means, variances=variances, latent_variances=latent, power=np.full_like(self.power, power)
+        )
+
     def _moments(self, variances: Array) -> tuple[Array, Array]:
         """By quadrature, which also keeps them finite where a Student-t is exponentiated."""
         mean = square = np.zeros_like(self.means)
@@ -130,8 +149,8 @@ class Warped(Mixture):
         return self._moments(self.variances)
 
     @property
-    def mean(self) -> Array:
-        return self.average(self._of_observations[0])
+    def component_means(self) -> Array:
+        return self._of_observations[0]
 
     @property
     def std(self) -> Array:

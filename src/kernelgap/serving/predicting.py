@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Columns, Spelling
+from kernelgap.data.grid import grid_over
 from kernelgap.data.query import Query
 from kernelgap.data.sheet import MAX_ROWS, Sheet
 from kernelgap.data.steps import Step
 from kernelgap.data.writing import beside
 from kernelgap.errors import KernelgapError
+from kernelgap.kernels.sphere import unwrapped
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array, Observations
 
@@ -110,10 +112,25 @@ def ahead(fitted: Fitted, count: int, request: Request = Request(), every: str |
     last = pd.Series(reach.x[:, 0]).groupby(reach.task).max().to_numpy()
     x = step.after(last[task], np.arange(len(task)) % count + 1, np.concatenate(series))
     rows = Observations.of(x, None, np.nan if columns.y_err else 0.0, task, np.full((len(x), train.z.shape[1]), np.nan))
-    blocks = (
-        beside(columns.inputs(rows[block]), table) for block, table in results(fitted, rows, rows.complete, request)
-    )
-    return Answer(blocks, len(rows), notes_on(columns, rows, rows.complete))
+    return _at(fitted, rows, request)
+
+
+def gridded(fitted: Fitted, count: int, request: Request = Request()) -> Answer:
+    """A map as a table: `count` even values of each input, across the data.
+
+    >>> gridded(kg.fit(data, RBF()), 50).rows
+    50
+    """
+    columns, rows = fitted.columns, grid_over(fitted.training, count, len(fitted.columns.tasks))
+    for dim in columns.geographic[:1]:  # as the table wrote them
+        rows.x[:, dim] = unwrapped(rows.x[:, dim], 180.0 if fitted.training.reach.x[:, dim].max() > 180 else 0.0)
+    return _at(fitted, rows, request)
+
+
+def _at(fitted: Fitted, rows: Observations, request: Request) -> Answer:
+    tables = results(fitted, rows, rows.complete, request)
+    blocks = (beside(fitted.columns.inputs(rows[block]), table) for block, table in tables)
+    return Answer(blocks, len(rows), notes_on(fitted.columns, rows, rows.complete))
 
 
 def predict_frame(fitted: Fitted, columns: Columns, frame: pd.DataFrame) -> pd.DataFrame:

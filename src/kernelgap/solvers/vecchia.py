@@ -110,7 +110,7 @@ class _Adjoint(torch.autograd.Function):
 
         logdets, quads = zip(*_in_parallel(terms, solver.sets), strict=True)
         logdet = torch.stack(logdets).sum(0)
-        return logdet, torch.stack(quads).sum(0) + 0 * logdet[..., None, None]  # both are NaN where K is singular
+        return logdet, torch.where(logdet.isnan()[..., None, None], torch.nan, torch.stack(quads).sum(0))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

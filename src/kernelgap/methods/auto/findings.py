@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernelgap.kernels import Sum
+from kernelgap.kernels import Product, Sum
 from kernelgap.kernels.columns import columns_named
+from kernelgap.methods.auto.structures import is_spatial
+from kernelgap.methods.base import Fitted
+from kernelgap.methods.effects import relevance
 from kernelgap.methods.fitted_gp import FittedGP, label_of
 from kernelgap.methods.refining.spread import listed
 from kernelgap.models.warp import POWER
@@ -54,15 +57,9 @@ def _of_a_series(fitted: FittedGP) -> Iterator[str]:
     for name, term in kernel.parts.items():
         mean = posterior.moments(fitted.design.encode(rows), name)[0][0]
         period = periods.get(label_of(name, term))
-        if columns := list(dict.fromkeys(set(columns_named(term)) - set(fitted.columns.x))):
-            how = (
-                "a linear"
-                if name.startswith("linear")
-                else "a cyclic"
-                if term.parts.keys() != {"kernel"}
-                else "a curved"
-            )
-            title = f"{how} effect of {listed(sorted(columns))}"
+        if set(columns_named(term)) - set(fitted.columns.x):
+            how = "linear" if name.startswith("linear") else "cyclic" if isinstance(term, Product) else "curved"
+            title = f"the {how} effect of the covariates"
         elif period:
             title = _cycle(period, dates)
         elif name.startswith("linear"):
@@ -71,35 +68,53 @@ def _of_a_series(fitted: FittedGP) -> Iterator[str]:
             length, nu = (found[f"{name}.{key}"] for key in ("lengthscale", "nu"))
             title = f"variation over about {_length(float(f'{length:.2g}'), dates)}, {_roughness(nu)}"
         means[title] = means.get(title, 0) + mean
-    shares = {title: mean.var() / (y.var() or 1.0) for title, mean in means.items()}
+    total = max(y.var(), sum(mean.var() for mean in means.values())) or 1.0  # terms may partly cancel
+    shares = {title: mean.var() / total for title, mean in means.items()}
     worth = sorted((title for title in shares if shares[title] > LEAST_SHARE), key=lambda title: -shares[title])
-    yield from (f"{title}: {min(shares[title], 1):.1%} of the variance" for title in worth)
+    yield from (f"{title}: {shares[title]:.1%} of the variance" for title in worth)
     if not worth:
         yield "no trend, cycle or memory: the best guess is the mean"
 
 
-def _of_a_table(fitted: FittedGP) -> Iterator[str]:
-    found, design = fitted.hyperparameters, fitted.design
-    lengthscales = [value for name, value in found.items() if "matern.lengthscale" in name]
-    names = list(dict.fromkeys(name for name in columns_named(design.kernel) if name not in fitted.columns.categories))
-    if not lengthscales:
-        return
-    spans = dict(zip((column.name for column in design.described), np.ptp(design.known, axis=0), strict=True))
-    turns = {name: spans.get(name, 0) / length for name, length in zip(names, lengthscales, strict=False)}
-    matter = sorted((name for name in turns if turns[name] > 0.05 * max(turns.values())), key=lambda name: -turns[name])
-    nu = next(value for name, value in found.items() if name.endswith(".nu"))
-    yield f"a function of {listed(matter, 12) or 'nothing'}, {_roughness(nu)}"
-    if idle := [column.name for column in design.described if not column.labels and column.name not in matter]:
-        yield f"little or no effect of {listed(idle)}"
+def _of_a_map(fitted: FittedGP) -> Iterator[str]:
+    found, unit = fitted.hyperparameters, " km" if fitted.columns.geographic else ""
+    for term in (name.removesuffix(".nu") for name in found if name.endswith(".nu")):
+        share = found[f"{term}.variance"] / fitted.posterior.process.scales.y_std**2
+        if term == "matern52" or share < 10 * LEAST_SHARE:  # the covariates', or too small
+            continue
+        if f"{term}.angle" in found:
+            along, across, angle = (
+                found[f"{term}.{key}"] for key in ("lengthscale.along", "lengthscale.across", "angle")
+            )
+            angle = (angle if along >= across else angle + 90) % 180
+            first = "east" if unit else fitted.columns.x[0]
+            reach = f"{max(along, across):.3g}{unit} at {angle:.0f}° from {first}, and {min(along, across):.3g} across"
+        else:
+            reach = f"{found[f'{term}.lengthscale']:.3g}{unit} in every direction"
+        yield f"variation over about {reach}, {_roughness(found[f'{term}.nu'])}"
 
 
-def findings_of(fitted: FittedGP) -> tuple[str, ...]:
-    lines = list((_of_a_series if fitted.columns.is_series else _of_a_table)(fitted))
+def _of_columns(fitted: Fitted, dims: list[int]) -> Iterator[str]:
+    """By the variance that each takes part in."""
+    names = [fitted.columns.described[dim].name for dim in dims]
+    shares = dict(zip(names, relevance(fitted.sketch, dims) / (fitted.training.rows.y.var() or 1.0), strict=True))
+    matter = sorted((name for name in names if shares[name] > LEAST_SHARE), key=lambda name: -shares[name])
+    if matter:
+        yield f"what matters: {listed([f'{name} ({min(shares[name], 1):.1%})' for name in matter], 15)}"
+    if idle := [name for name in names if name not in matter]:
+        yield f"little or no effect: {listed(idle, 8)}"
+
+
+def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:
+    columns, lines = fitted.columns, list[str]()
+    placed = columns.is_series or is_spatial(fitted.training)
+    if placed:
+        lines += _of_a_series(fitted) if columns.is_series else _of_a_map(fitted)
+    if dims := list(range(len(columns.x) if placed else 0, len(columns.described))):
+        lines += _of_columns(calibrated, dims)
     found, warp = fitted.hyperparameters, fitted.posterior.process.parts.warp
-    if slopes := [name.removeprefix("coefficient.") for name in found if name.startswith("coefficient.")]:
-        lines.append(f"a coefficient for {listed(slopes)}")
     if warp:
-        floor = ", and no value is below zero" if warp.floor == 0 else ""
+        floor = ", and never below zero (model.warp=none allows that)" if warp.floor == 0 else ""
         lines.append(f"y is modelled at the power {found.get(POWER, warp.power[0]):.2f} (0 is its logarithm){floor}")
     noise = found["noise_std"]
     return (*lines, f"noise of about {float(f'{noise:.2g}'):g}{' on that scale' if warp else ''}")

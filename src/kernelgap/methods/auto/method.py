@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
+from numpy.polynomial import Polynomial
 from pydantic import TypeAdapter
 
 from kernelgap.data import Training
@@ -18,8 +20,9 @@ from kernelgap.inference.modes import guided
 from kernelgap.inference.target import Target
 from kernelgap.kernels import from_formula
 from kernelgap.methods.auto.findings import findings_of
-from kernelgap.methods.auto.structures import Structure, series_structures, table_structure
+from kernelgap.methods.auto.structures import Structure, is_spatial, map_structures, series_structures, table_structure
 from kernelgap.methods.base import Fitted, Method
+from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.methods.gaussian_process import GaussianProcess
 from kernelgap.methods.refining.outliers import far_out, untied_rows
 from kernelgap.methods.rivals.series import check_period
@@ -34,7 +37,7 @@ FEWEST_ROWS_FOR_A_FLOOR = 12  # fewer may all be positive by chance
 FEWEST_ROWS_TO_FILTER = 45
 LEAST_RANGE_TO_WARP = 1.2  # the largest value over the smallest
 ROWS_FOR_AN_INPUT = 30  # with fewer, lengthscales alone cannot tell which inputs matter
-MOST_ROWS_TO_SELECT = 1000
+MOST_UNSELECTED, MOST_ROWS_TO_SELECT = 15, 600
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,23 @@ class Choice:
 
     formula: str
     model: GP
-    seconds: float
+    inference: AutoInference
 
     @cached_property
     def method(self) -> GaussianProcess:
-        return GaussianProcess(from_formula(self.formula), self.model, AutoInference(seconds=self.seconds))
+        return GaussianProcess(from_formula(self.formula), self.model, self.inference)
 
     @property
     def overrides(self) -> str:
         """Those that fit the same model from the shell."""
-        words = [f"kernel.formula={self.formula}", f"inference.seconds={self.seconds:g}"]
-        for key, value in vars(self.model).items():
-            if isinstance(value, Inferred):
-                entries = ",".join(f"{name}:{number}" for name, number in vars(value).items() if number is not None)
-                words.append(f"model.{key}={{{entries}}}")
-            elif value != getattr(GP(), key):
-                words.append(f"model.{key}={str(value).lower()}")
+        words = [f"kernel.formula={self.formula}"]
+        for group, part in (("model", self.model), ("inference", self.inference)):
+            for key, value in vars(part).items():
+                if isinstance(value, Inferred):
+                    entries = (f"{name}:{number}" for name, number in vars(value).items() if number is not None)
+                    words.append(f"{group}.{key}={{{','.join(entries)}}}")
+                elif value != getattr(type(part)(), key):
+                    words.append(f"{group}.{key}={str(value).lower()}")
         return shlex.join(words)
 
 
@@ -99,7 +103,6 @@ class Auto(Method):
 
     def _choice(self, structure: Structure, training: Training) -> Choice:
         y, noise_is_known = training.rows.y, isinstance(self.noise_std, int | float | list)
-        positive = len(y) >= FEWEST_ROWS_FOR_A_FLOOR and y.min() >= 0 and y.max() > LEAST_RANGE_TO_WARP * y.min()
         # A density grows without limit at a value that many rows share, which would draw a power or a noise to zero.
         tied = not untied_rows(y).all()
         warp: WarpName = "sqrt" if tied else "boxcox"
@@ -107,13 +110,14 @@ class Auto(Method):
         filters = structure.state_space and len(training.columns.tasks) < 10 and len(y) >= FEWEST_ROWS_TO_FILTER
         model = GP(
             noise_std=structure.noise if self.noise_std is None else self.noise_std,
-            solver="state_space" if filters else "auto",
-            warp=self.warp or (warp if positive and self.noise_std is None else "none"),
+            solver="state_space" if filters else "vecchia" if structure.neighbours else "auto",
+            neighbours=structure.neighbours,
+            warp=self.warp or (warp if _has_floor(training) and self.noise_std is None else "none"),
             outliers=self.noise_std != 0 if self.outliers is None else self.outliers,
             noise=self.noise or ("constant" if noise_is_known or tied else "varying"),
             calibrate=structure.calibrate,
         )
-        return Choice(structure.formula, model, structure.seconds)
+        return Choice(structure.formula, model, structure.inference)
 
     def _without_faults(self, training: Training) -> Training:
         return training if self.outliers is False else replace(training, rows=training.rows[~far_out(training.rows)])
@@ -123,7 +127,7 @@ class Auto(Method):
             return series_structures(training, self.period)
         if self.period is not None:
             raise DataError("method.period needs data with one input. A formula can place a cycle among several")
-        return [table_structure(training, _numeric(training))]
+        return map_structures(training) if is_spatial(training) else [table_structure(training, _numeric(training))]
 
     def _tried(self, structure: Structure, training: Training, seed: int) -> _Tried:
         choice, rng = self._choice(structure, training), np.random.default_rng(seed)
@@ -132,20 +136,34 @@ class Auto(Method):
             target = Target.of(guided(process, rng), rng)
             return _Tried(choice, target.log_evidence + structure.head_start, target.values(target.modes[:1]))
 
-    def _with_fewer_inputs(self, whole: _Tried, training: Training, seed: int) -> _Tried:
+    def _inputs_that_matter(self, training: Training, seed: int) -> list[Input]:
         """The inputs in order of their lengthscales, as far down that order as the evidence pays for the choice."""
-        columns = _numeric(training)
-        spans = np.ptp(whole.choice.method.process(training)[0].known, axis=0)
-        spans = spans[[training.columns.described.index(column) for column in columns]]
-        lengthscales = next(value for name, value in whole.mode.items() if name.endswith("lengthscale"))
-        order, best, count = np.argsort(-spans / lengthscales.numpy().ravel()), whole, 1
-        while count < len(columns):
-            structure = table_structure(training, [columns[dim] for dim in sorted(order[:count])])
-            choices = math.log(math.comb(len(columns), count))
-            tried = self._tried(replace(structure, head_start=-choices), training, seed)
-            if tried.evidence < best.evidence - 10 and best is not whole:
+        rows, columns = training.rows, _numeric(training)
+        firsts, some = np.unique(rows.task, return_index=True)[1], np.random.default_rng(seed).permutation(len(rows))
+        training = replace(training, rows=rows[np.union1d(firsts, some[:MOST_ROWS_TO_SELECT])])
+        whole = self._tried(table_structure(training, columns), training, seed)
+        lengthscales = next(value for name, value in whole.mode.items() if name.endswith("lengthscale")).numpy().ravel()
+        table = pd.DataFrame(
+            np.hstack([rows.x, rows.z]), columns=[column.name for column in training.columns.described]
+        )
+        turns = {
+            column: np.ptp(table[column.name].dropna()) / length
+            for column, length in zip(columns, lengthscales, strict=True)
+        }
+        # A covariate that was left out would join the mean, and evidence compares only kernels under one mean.
+        inputs = sorted(
+            (column for column in columns if column.name in training.columns.x), key=lambda column: -turns[column]
+        )
+        best, evidence, count = columns, whole.evidence, 1
+        while count < len(inputs):
+            fewer = [column for column in columns if column not in inputs[count:]]
+            found = self._tried(table_structure(training, fewer), training, seed).evidence
+            found -= math.log(math.comb(len(inputs), count))
+            if found > evidence:
+                best, evidence = fewer, found
+            elif found < evidence - 10 and best is not columns:
                 break
-            best, count = max(best, tried, key=lambda one: one.evidence), max(count + 1, int(1.5 * count))
+            count = max(count + 1, int(1.5 * count))
         return best
 
     def check(self, training: Training) -> None:
@@ -156,31 +174,41 @@ class Auto(Method):
         structures = self._structures(training)
         seconds = self._choice(structures[0], training).method.prepared(training, 0)[2].seconds
         quicker = ("kernel=matern32 inference=optimize", "fewer rows")
-        return Estimate(seconds * (1 + len(structures)) / 2 + structures[0].seconds, quicker)
+        return Estimate(seconds * (1 + len(structures)) / 2 + structures[0].inference.seconds, quicker)
 
     def fit(self, training: Training, seed: int) -> "FittedAuto":
         clean = self._without_faults(training)
         structures, inputs = self._structures(clean), len(_numeric(clean))
+        is_table = not clean.columns.is_series and not is_spatial(clean)
+        if is_table and inputs > 2 and (inputs > MOST_UNSELECTED or len(clean.rows) < ROWS_FOR_AN_INPUT * inputs):
+            structures = [table_structure(clean, self._inputs_that_matter(clean, seed))]
         choice, start = self._choice(structures[0], clean), None
-        selects = (
-            not clean.columns.is_series
-            and inputs > 2
-            and len(clean.rows) < min(ROWS_FOR_AN_INPUT * inputs, MOST_ROWS_TO_SELECT)
-        )
-        if len(structures) > 1 or selects:
+        if len(structures) > 1:
             best = max((self._tried(structure, clean, seed) for structure in structures), key=lambda one: one.evidence)
-            best = self._with_fewer_inputs(best, clean, seed) if selects else best
             choice, start = best.choice, best.mode
         with quietly():
             plain = choice.method.plain_fit(training, seed, start=start)
         fitted = FittedAuto(self, choice.method.calibrated(plain), choice)
-        fitted.findings = findings_of(plain) + fitted.findings
+        fitted.findings = findings_of(plain, fitted) + fitted.findings
         return fitted
 
     def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedAuto":
         """The choice is stored, so a later release's rules cannot change the model."""
         choice = TypeAdapter(Choice).validate_python(json.loads(state["choice"].tobytes()))
         return FittedAuto(self, choice.method.restore(training, seed, state), choice)
+
+
+def _has_floor(training: Training) -> bool:
+    """No value is negative, and some are near enough to zero to matter. They must not look about to cross it."""
+    x, y = training.rows.x[:, 0], training.rows.y
+    if len(y) < FEWEST_ROWS_FOR_A_FLOOR or y.min() < 0 or y.max() <= LEAST_RANGE_TO_WARP * y.min():
+        return False
+    if not training.columns.is_series or not y.all() or not np.ptp(x):
+        return True
+    thins_out_towards_zero = pd.Series(y).skew() < -0.3 and y.min() < 0.2 * y.max() and (y % 1).any()
+    line, decay = Polynomial.fit(x, y, 1), Polynomial.fit(x, np.log(y), 1)
+    is_straight = np.var(y - line(x)) < min(0.1 * y.var(), np.var(y - np.exp(decay(x))))
+    return not thins_out_towards_zero and not (is_straight and line(x.max() + np.ptp(x) / 2) < 0)
 
 
 def _numeric(training: Training) -> list[Input]:
@@ -196,8 +224,16 @@ class FittedAuto(Wrapping):
     def __repr__(self) -> str:
         return "\n".join(["auto found:", *(f"- {line}" for line in self.findings), f"Formula: {self.formula}"])
 
-    def condition(self, rows: Observations) -> "FittedAuto":
-        return FittedAuto(self.method, self.inner.condition(rows), self.choice)
+    @property
+    def sketch(self) -> Fitted:
+        return self.inner.sketch
+
+    def condition(self, rows: Observations) -> Fitted:
+        if isinstance(self.core, FittedGP) and not self.core.supports(rows):
+            return self.method.fit(self.core.seen.given(rows), self.seed)
+        fitted = FittedAuto(self.method, self.inner.condition(rows), self.choice)
+        fitted.findings = self.findings
+        return fitted
 
     def state(self) -> dict[str, Array]:
         return self.inner.state() | {"choice": np.frombuffer(json.dumps(asdict(self.choice)).encode(), np.uint8)}

@@ -11,13 +11,17 @@ import numpy as np
 from kernelgap.data import Training
 from kernelgap.data.cycles import Cycle, shown_cycles
 from kernelgap.hyperparameters import Inferred
-from kernelgap.methods.refining.calibration import FEWEST_ROWS
+from kernelgap.inference import AutoInference
+from kernelgap.methods.refining.calibration import ROWS_FOR_BACKTESTS
 from kernelgap.methods.rivals.series import periods_of, step_of
 from kernelgap.observations import Input
 
 HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
+MOST_ELONGATED = 10
+MOST_FITTED_PLACES = 20_000
+MOST_EXACT_TABLE_ROWS, MOST_FITTED_TABLE_ROWS = 3000, 3000
 NOISE, WIDE_NOISE = Inferred(relative=0.2, spread=1.1), Inferred(relative=0.15, spread=1.5)
 
 
@@ -28,7 +32,8 @@ class Structure:
     calibrate: bool = True
     state_space: bool = False
     head_start: float = 0.0
-    seconds: float = 0.3  # for sampling
+    inference: AutoInference = AutoInference(seconds=0.3)  # noqa: RUF009
+    neighbours: int | None = None  # with them, the solver is Vecchia's
 
 
 def prior(relative: float, spread: float) -> str:
@@ -46,7 +51,8 @@ def named(columns: Sequence[Input]) -> str:
 
 
 def _term(kernel: str, lengthscale: tuple[float, float], variance: tuple[float, float], columns: str = "") -> str:
-    return f"{kernel}({columns}{', ' * bool(columns)}lengthscale={prior(*lengthscale)}, variance={prior(*variance)})"
+    priors = f"lengthscale={prior(*lengthscale)}, variance={prior(*variance)}"
+    return f"{kernel}({columns}, {priors})" if columns else f"{kernel}({priors})"
 
 
 def _period(cycle: Cycle) -> str:
@@ -104,7 +110,7 @@ def _long_series(series: _Series) -> Structure:
     for place, cycle in enumerate(series.cycles):
         terms.append(series.season(cycle, 6 if place else MOST_HARMONICS, 0.05 if place else 0.2, (80, 1.3)))
     terms += [series.season(cycle, 3, 0.03, (2, 1.2)) for cycle in series.cycles[:1]]
-    return Structure(" + ".join(terms), WIDE_NOISE, True, True, seconds=1.5)
+    return Structure(" + ".join(terms), WIDE_NOISE, True, True, inference=AutoInference(seconds=1.5))
 
 
 def series_structures(training: Training, period: float | list[float] | None) -> list[Structure]:
@@ -117,19 +123,58 @@ def series_structures(training: Training, period: float | list[float] | None) ->
         cycles = [Cycle(given, True) for given in sorted(periods_of(training, step, period, 1))]
     numeric = [column for column in training.columns.described[1:] if not column.labels]
     series = _Series(cycles, step is not None, float(np.ptp(rows.x)) or 1.0, spacing, named(numeric))
-    structures = _short_series(series, len(rows)) if len(x) < FEWEST_ROWS else [_long_series(series)]
+    structures = _short_series(series, len(rows)) if len(x) < ROWS_FOR_BACKTESTS else [_long_series(series)]
     if period is not None:
         return [structure for structure in structures if "periodic" in structure.formula]
     if step is None and 20 <= len(x) <= MOST_SEARCHED_ROWS:  # uneven rows can show a period below their spacing
-        slopes = f" + linear({series.covariates})" if series.covariates and len(x) < FEWEST_ROWS else ""
+        slopes = f" + linear({series.covariates})" if series.covariates and len(x) < ROWS_FOR_BACKTESTS else ""
         formula = f"periodic(harmonics={MOST_HARMONICS}) + {_term('matern12', (0.1, 2), (0.03, 2.5))}{slopes}"
-        structures.append(Structure(formula, NOISE, len(x) >= FEWEST_ROWS, True, -2 * HEAD_START))
+        structures.append(Structure(formula, NOISE, len(x) >= ROWS_FOR_BACKTESTS, True, -2 * HEAD_START))
     return structures
 
 
+def is_spatial(training: Training) -> bool:
+    """Whether the two inputs are likely to share their units."""
+    spans = np.ptp(training.rows.x, axis=0)
+    return training.columns.is_map and (
+        bool(training.columns.geographic) or 0 < spans.max() < MOST_ELONGATED * spans.min()
+    )
+
+
+def map_structures(training: Training) -> list[Structure]:
+    """A small map gets one function of any smoothness, perhaps with a grain. A large one can show two scales."""
+    rows = int(np.bincount(training.rows.task).max())
+    numeric = named([column for column in training.columns.described[2:] if not column.labels])
+    effects = [f"linear({numeric}, variance={prior(0.1, 2.5)})"] if numeric and rows < ROWS_FOR_BACKTESTS else []
+    plane = f"linear(variance={prior(0.05, 2.5)})"
+    if rows < ROWS_FOR_BACKTESTS:
+        priors = f"nu={prior(1, 0.8)}, lengthscale={prior(0.25, 1.3)}, variance={prior(1, 1.5)}"
+        shapes = [[f"matern({shape}=true, {priors})", *effects] for shape in ("isotropic", "rotated")]
+        shapes += [[*shapes[0], _term("matern52", (0.7, 1.0), (0.2, 2.0), numeric)]] if numeric else []
+        return [Structure(" + ".join([plane, *terms])) for terms in shapes]
+    fine = min(0.05, 4 / rows**0.5)
+    terms = [
+        _term("matern32", (0.15, 1.3), (0.5, 2), "rotated=true"),
+        _term("matern12", (fine, 1.5), (0.15, 3), "rotated=true"),
+    ]
+    inference = AutoInference(samples=1, rows=MOST_FITTED_PLACES)
+    return [Structure(" + ".join([plane, *terms]), WIDE_NOISE, inference=inference, neighbours=20)]
+
+
 def table_structure(training: Training, columns: Sequence[Input]) -> Structure:
-    """One function of these numeric columns. Inputs of labels multiply it, and covariates of labels join the mean."""
-    formula = f"matern({named(columns)})" if columns else "matern"
-    if len(columns) > 2:
-        formula = f"matern({named(columns)}, lengthscale={prior(0.5 * len(columns) ** 0.5, 1.5)})"
-    return Structure(formula, WIDE_NOISE, bool(np.bincount(training.rows.task).max() >= FEWEST_ROWS))
+    """One function of these numeric columns that differs by label as far as the data show."""
+    rows = int(np.bincount(training.rows.task).max())
+    labelled = [column for column in training.columns.described if column.labels]
+    factors = [f"category({named([column])}, rank=0, shared={prior(5, 1.5)})" for column in labelled]
+    if columns:
+        scale = f"lengthscale={prior(0.5 * len(columns) ** 0.5, 1.5)}, variance={prior(1, 2)}"
+        # Learning the smoothness costs more than it gains where the rows are many.
+        function = (
+            f"matern({named(columns)}, nu={prior(1.5, 0.8)}, "
+            if rows < ROWS_FOR_BACKTESTS
+            else f"matern32({named(columns)}, "
+        )
+        factors.insert(0, f"{function}{scale})")
+    large = rows > MOST_EXACT_TABLE_ROWS
+    inference = AutoInference(seconds=0.5, rows=MOST_FITTED_TABLE_ROWS if large else None)
+    return Structure(" * ".join(factors), WIDE_NOISE, inference=inference, neighbours=40 if large else None)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelgap.data import Training
-from kernelgap.data.distance import distances
+from kernelgap.data.distance import coordinates, distances
+from kernelgap.data.folds import regions
 from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.methods.refining import helpers
 from kernelgap.methods.refining.outliers import wild
@@ -31,6 +32,19 @@ def _series_folds(training: Training, rng: np.random.Generator) -> Iterator[Arra
     yield from np.equal.outer(range(FOLDS), fold)
 
 
+def _map_folds(training: Training, rng: np.random.Generator) -> Iterator[Array]:
+    """In each fold, a sixth of the map's regions: from a few large ones to many of a few rows each."""
+    points = coordinates(training.rows.x, training.rows.x, training.columns)
+    counts = np.geomspace(18, np.clip(len(points) / 4, 36, 3000), FOLDS).astype(int)
+    for count in counts[[0, 3, 5, 1, 4, 2]]:  # so that the first few span the sizes too
+        yield rng.permutation(count)[regions(points, count)] % FOLDS == 0
+
+
+def _folds(training: Training, rng: np.random.Generator) -> Iterator[Array]:
+    columns = training.columns
+    return (_series_folds if columns.is_series else _map_folds if columns.is_map else folds_of)(training, rng)
+
+
 @dataclass(frozen=True)
 class Vantage:
     """The GP and its helpers, given some of the training rows. All of it is on the GP's own scale."""
@@ -41,12 +55,12 @@ class Vantage:
     echoes: list[Callable[[Observations], Array]]  # what the GP would predict, were a helper's values the data
 
     @staticmethod
-    def of(fitted: FittedGP, kept: Array, leans: bool) -> "Vantage":
+    def of(fitted: FittedGP, kept: Array) -> "Vantage":
         posterior, design, rows = fitted.posterior.typical, fitted.design, fitted.seen.rows
         encoded = posterior.warped(fitted.screen.encode(design, rows))[kept & ~fitted.screen.outliers]
         gp, warped = fitted.with_posterior(posterior.given(encoded)), posterior.warped(rows)
         usable = warped[kept & ~wild(rows, fitted.screen.outliers)]
-        if not leans:
+        if fitted.columns.is_map and not fitted.columns.covariates:  # of a place alone, they know no more than the GP
             return Vantage(gp, usable, None, [])
 
         def complete(some: Observations) -> Observations:
@@ -60,7 +74,8 @@ class Vantage:
 
     def advice(self, rows: Observations, means: Array) -> Array:
         """(2, helpers, M): what each helper knows that the GP could not learn from it, and how far they disagree."""
-        assert self.helper
+        if not self.helper:
+            return np.zeros((2, len(helpers.NAMES), len(rows)))
         helped = self.helper(rows)
         return np.stack([helped - [echo(rows) for echo in self.echoes], helped - means])
 
@@ -78,10 +93,10 @@ class Backtest:
         training, rng, parts = fitted.seen, np.random.default_rng(fitted.seed), []
         rows, warped = training.rows, fitted.on_own_scale(training.rows)
         order, usable = np.concatenate(list(rows.rows_by_task().values())), ~wild(rows, fitted.screen.outliers)
-        for number, held in enumerate((_series_folds if training.columns.is_series else folds_of)(training, rng)):
+        for number, held in enumerate(_folds(training, rng)):
             held = held & np.isin(rows.task, rows.task[~held & ~fitted.screen.outliers])  # every task keeps a row
             if len(at := order[(held & usable)[order]]):
-                asked, vantage = warped[at[:: 1 + len(at) // MOST_IN_A_FOLD]], Vantage.of(fitted, ~held, True)
+                asked, vantage = warped[at[:: 1 + len(at) // MOST_IN_A_FOLD]], Vantage.of(fitted, ~held)
                 predicted = vantage.gp.distribution(asked)
                 moments = np.vstack([predicted.means, predicted.variances, predicted.latent_variances])
                 distance = distances(vantage.rows, asked, training.columns)

@@ -16,9 +16,10 @@ from kernelgap.methods.refining.screen import traits_at
 from kernelgap.methods.refining.spread import Spread, Trait, listed
 from kernelgap.methods.wrapping import Reshaping
 from kernelgap.models.distributions import Mixture
+from kernelgap.models.warp import POWER, Warped
 from kernelgap.observations import Array, Observations
 
-FEWEST_ROWS = 400  # of a series, for backtests
+ROWS_FOR_BACKTESTS = 400  # of one series
 FEW_ROWS = 11  # so few show about half of the variance that a series has
 LEAST_GAIN = 0.01
 UNTESTED_SHAPE = np.array([[7 / 8, 1 / 8], [0.0, 0.0], [0.92, 1.9]])
@@ -76,7 +77,7 @@ class Calibration:
     @staticmethod
     def of(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
         """And its findings."""
-        if (rows := fitted.posterior.process.longest) < FEWEST_ROWS:
+        if (rows := fitted.posterior.process.longest) < ROWS_FOR_BACKTESTS:
             widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
             return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
                 "too few rows for backtests, so the intervals get the heavier tails of real series",
@@ -89,7 +90,7 @@ class Calibration:
         for half in (test.fold % 2 == 0, test.fold % 2 == 1):  # each half is judged by the other's blend
             left[half] -= terms[half] @ _least_absolute(terms[~half], errors[~half], std[~half])
         gain, blend = 1 - np.abs(left).mean() / (np.abs(errors).mean() + 1e-300), np.empty(0)
-        if errors.any() and gain > LEAST_GAIN:
+        if errors.any() and gain > LEAST_GAIN and left @ left < (1 - LEAST_GAIN) * (errors @ errors):
             blend, errors = _least_absolute(terms, errors, std), left
             findings.append(f"it leans on {listed(NAMES)}, which cut the error in backtests by {gain:.0%}")
 
@@ -133,13 +134,24 @@ class Calibrated(Reshaping):
         own = self.calibration.state() if self.calibration else {}
         return self.inner.state() | {f"calibration/{name}": array for name, array in own.items()}
 
+    @property
+    def sketch(self) -> "Calibrated":
+        if len(self.inner.posterior) == 1:
+            return self
+        sketch = Calibrated(self.inner.sketch, self.calibration)
+        if self.calibration and len(self.calibration.blend):
+            sketch._vantage = self._vantage
+        return sketch
+
     @cached_property
     def _vantage(self) -> Vantage:
-        return Vantage.of(self.inner, np.ones(len(self.inner.seen.rows), bool), True)
+        return Vantage.of(self.inner, np.ones(len(self.inner.seen.rows), bool))
 
     def distribution(self, rows: Observations) -> Mixture:
         mixture, (share, variance) = self.inner.distribution(rows), self.inner.screen.tail
         if self.calibration and len(self.calibration.tested):  # the backtests' errors hold the outliers that recur
+            if isinstance(mixture, Warped) and POWER in (values := self.inner.posterior.typical.values):
+                mixture = mixture.at_power(float(values[POWER]))
             return _shaped(self._corrected(mixture.collapsed(), rows, self.calibration), self.calibration.shape)
         if self.calibration:
             mixture = _shaped(mixture, self.calibration.shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelgap.data import Training
 from kernelgap.hyperparameters import Values
-from kernelgap.inference import AutoInference
+from kernelgap.inference import Inference
 from kernelgap.methods.base import section
 from kernelgap.methods.design import Design
 from kernelgap.methods.refining.outliers import contradicted, far_out, untied_rows, wild
@@ -116,6 +116,7 @@ def rescreened(screen: Screen, posterior: Posterior, design: Design, training: T
 def screened(
     build: Callable[[Screen, Values | None], Process],
     periods: Callable[[Posterior], Array],
+    quick: Inference,
     design: Design,
     training: Training,
     model: GP,
@@ -127,7 +128,7 @@ def screened(
     screen = replace(blank, outliers=far_out(training.rows)) if model.outliers else blank
     process = build(screen, start)
     for _ in range(3 if process.seconds(1) < 0.02 else 2 if process.seconds(1) < 1 else 1):
-        rough = AutoInference(samples=1).run(process, rng).typical
+        rough = quick.run(process, rng).typical
         before, screen = screen, rescreened(replace(screen, periods=periods(rough)), rough, design, training, model)
         process = build(screen, rough.values)
         if not 0.7 < process.scales.y_std / rough.process.scales.y_std < 1.4:  # the outliers had misled that fit

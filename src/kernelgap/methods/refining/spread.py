@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelgap.data import Columns
 from kernelgap.methods.base import section
-from kernelgap.observations import Array, Observations
+from kernelgap.observations import CYCLES, Array, Observations
 
 HEAVY, NORMAL = (6.0, 1.29), (300.0, 1.0)
 """Degrees of freedom for the errors, and the factor on their squares with which normal ones get their own variance."""
@@ -31,9 +31,10 @@ def traits_of(rows: Observations, columns: Columns, periods: Sequence[float], le
     for dim, (column, values) in enumerate(zip(columns.described, (*rows.x.T, *rows.z.T), strict=True)):
         traits[f"column.{dim}"] = Trait(values, column.name, "labels" if column.labels else "line")
         traits[f"missing.{dim}"] = Trait(np.isnan(values), f"whether {column.name} is missing", "labels")
+    names = {days: f"the {name}" for name, days in CYCLES.items() if columns.dates[0]}
     for number, period in enumerate(periods):
         traits[f"phase.{number}"] = Trait(
-            rows.x[:, 0] / period % 1, f"the phase of the cycle of {period:.4g}", "circle"
+            rows.x[:, 0] / period % 1, f"the phase of {names.get(period, f'the cycle of {period:.4g}')}", "circle"
         )
     return traits
 
