@@ -35,7 +35,13 @@ def evaluate(loss: Loss, process: Process, points: Array) -> tuple[Array, Array]
 
 
 def minimise(
-    loss: Loss, process: Process, starts: Array, bounds: Array, iterations: int, units: Array | None = None
+    loss: Loss,
+    process: Process,
+    starts: Array,
+    bounds: Array,
+    iterations: int,
+    units: Array | None = None,
+    tolerance: float = LOSS_TOLERANCE,
 ) -> tuple[Array, Array]:
     """The best point and loss of each start, which may have its own `units` to step in.
 
@@ -65,7 +71,7 @@ def minimise(
         options = {
             "maxiter": iterations,
             "maxfun": 2 * iterations,
-            "ftol": LOSS_TOLERANCE / scale,
+            "ftol": tolerance / scale,
             "gtol": GRADIENT_TOLERANCE / scale,
             "maxcor": 20,
         }

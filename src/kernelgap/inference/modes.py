@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from kernelgap.errors import KernelgapError
-from kernelgap.inference.lbfgs import SAME_BASIN, Loss, minimise
+from kernelgap.inference.lbfgs import LOSS_TOLERANCE, SAME_BASIN, Loss, minimise
 from kernelgap.inference.newton import hessian, polish
 from kernelgap.inference.pilot import pilots
 from kernelgap.inference.space import Space
@@ -17,6 +17,7 @@ from kernelgap.observations import Array
 CANDIDATES = 24
 MOST_POLISHED = 40  # hyperparameters; the Hessian of more would cost more than it saves
 PLAIN = 0.5  # a likelihood's cost without its gradient, relative to that with it
+MODE_TOLERANCE = 5e-4  # nats
 CLOSE_PERIOD = 4.0  # nats
 
 
@@ -39,6 +40,8 @@ class _Landscape:
 
     def __init__(self, space: Space, process: Process, bayesian: bool) -> None:
         self.space, self.process, self.loss = space, process, loss_of(space, process, bayesian)
+        # A posterior is as wide as a nat, so its mode need not be found to the last digit.
+        self.tolerance = MODE_TOLERANCE / len(process.rows) if bayesian else LOSS_TOLERANCE
 
     def at(self, points: Array) -> Array:
         return np.nan_to_num(self.loss(self.process.tensor(points)).cpu().numpy(), nan=np.inf, posinf=np.inf)
@@ -55,7 +58,9 @@ class _Landscape:
         return units
 
     def descended(self, points: Array, iterations: int) -> tuple[Array, Array]:
-        return minimise(self.loss, self.process, points, self.space.bounds, iterations, self.units(points))
+        return minimise(
+            self.loss, self.process, points, self.space.bounds, iterations, self.units(points), self.tolerance
+        )
 
     def distinct(self, points: Array, losses: Array) -> tuple[Array, Array]:
         """Best first, the optima that a ridge of higher loss parts from every better one."""
@@ -103,7 +108,11 @@ def find_modes(
     elif start:
         points, losses = levels[0].distinct(*levels[0].descended(space.point(start)[None], iterations))
     else:
-        points, losses = levels[0].from_starts(rng, starts, iterations)
+        if bayesian and space.free.keys() <= (guide := space.process.parts.solving.guide or {}).keys():
+            point = space.point({name: value[None, None] for name, value in guide.items()})  # a search has been made
+            points, losses = levels[0].distinct(*levels[0].descended(point[None], iterations))
+        else:
+            points, losses = levels[0].from_starts(rng, starts, iterations)
         for pilot, level in pairwise(levels):
             points, losses = level.from_pilot(pilot, points, pilot is levels[0], iterations)
     if not len(points):
@@ -121,8 +130,8 @@ def guided(process: Process, rng: np.random.Generator) -> Process:
     spaces = process.kernel.coordinates(process.tensor(process.rows.x[:1]), guide)
     space = Space(pilots(process, rng)[0].solved(name="vecchia" if process.scales.dims == 2 else "dense"))
     if space.size and space.plain.all() and any(coordinates.shape[1] > 1 for coordinates in spaces):
-        best = space.values(process.tensor(find_modes(space, rng, iterations=30, bayesian=True)[0][:1]))
-        guide = {name: best[name][0, 0] for name in guide}
+        best = space.values(process.tensor(find_modes(space, rng, len(space.starts), 30, bayesian=True)[0][:1]))
+        guide = {name: value[0, 0] for name, value in best.items()}
     return process.solved(guide=guide)
 
 

@@ -114,7 +114,7 @@ class Stationary(Kernel):
         if self.rotated:
             if scales.dims != (on_sphere or 2):
                 raise KernelgapError(f"rotated needs the two inputs of a map, and this kernel has {scales.dims}")
-            angle = replace(Hyperparameter.normal([[25.0], [-25.0]], 0.0, 60.0, limit=135), step=30.0)
+            angle = replace(Hyperparameter.normal(25.0, 0.0, 60.0, limit=135), step=30.0)
             lengthscale = replace(_like(declared["lengthscale"], [widest] * 2), labels=("along", "across"))
             return declared | {"lengthscale": lengthscale, "angle": angle}
         if self.isotropic or on_sphere == scales.dims:

@@ -20,6 +20,7 @@ WarpName: TypeAlias = Literal["none", "log", "sqrt", "boxcox"]
 
 POWER = "warp_power"
 HELD_POWERS = {"log": 1e-12, "sqrt": 0.5}
+HEADROOM = 1.5  # over the largest training value
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 
 

@@ -109,6 +109,7 @@ class Auto(Method):
         # Only a filter makes a batch of likelihoods cheap, but a tiny series or many tasks gain nothing from it.
         filters = structure.state_space and len(training.columns.tasks) < 10 and len(y) >= FEWEST_ROWS_TO_FILTER
         model = GP(
+            mean="linear" if structure.plane else None,
             noise_std=structure.noise if self.noise_std is None else self.noise_std,
             solver="state_space" if filters else "vecchia" if structure.neighbours else "auto",
             neighbours=structure.neighbours,

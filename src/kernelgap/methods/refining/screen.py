@@ -20,6 +20,7 @@ from kernelgap.observations import Array, Observations
 FOLDS = 5
 FEWEST_RECURRING = 3
 LEAST_NOISE_SHARE = 0.02  # of a left-out row's variance; below it the errors say nothing of the noise
+QUICK = 0.02  # seconds, for a likelihood
 SETTLED = 0.25  # a change in the noise's log variance that is not worth another fit
 
 
@@ -127,7 +128,7 @@ def screened(
     blank = Screen.blank(len(training.rows), model)
     screen = replace(blank, outliers=far_out(training.rows)) if model.outliers else blank
     process = build(screen, start)
-    for _ in range(3 if process.seconds(1) < 0.02 else 2 if process.seconds(1) < 1 else 1):
+    for _ in range(3 if process.seconds(1) < QUICK else 2 if process.seconds(1) < 1 else 1):
         rough = quick.run(process, rng).typical
         before, screen = screen, rescreened(replace(screen, periods=periods(rough)), rough, design, training, model)
         process = build(screen, rough.values)
@@ -135,6 +136,6 @@ def screened(
             process = build(screen, None)
         if screen.is_near(before):
             break
-    if not screen.outliers.any() and not screen.noise.curves:  # clean data gets the very fit that it would have had
-        return blank, start
+    if not screen.outliers.any() and not screen.noise.curves:
+        return blank, start if process.seconds(1) < QUICK else process.start  # if it is cheap, the very same search
     return screen, process.start
