@@ -8,6 +8,8 @@ from kernelgap.data.columns import Columns
 from kernelgap.kernels import Kernel
 from kernelgap.observations import Observations
 
+MOST_ELONGATED = 10
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -33,6 +35,12 @@ class Training:
     columns: Columns
     reach: Observations  # two for each task: the least and the greatest value of every input, in any split
     truth: Truth | None = None
+
+    @property
+    def is_spatial(self) -> bool:
+        """Whether there are two inputs that are likely to share their units."""
+        spans = np.ptp(self.rows.x, axis=0)
+        return self.columns.is_map and (bool(self.columns.geographic) or 0 < spans.max() < MOST_ELONGATED * spans.min())
 
     def given(self, rows: Observations) -> "Training":
         """With further rows, which replace those at their inputs."""

@@ -16,7 +16,6 @@ from kernelgap.evaluation.predictions import predictions
 from kernelgap.evaluation.variogram import variogram
 from kernelgap.kernels.sphere import around, centre_of
 from kernelgap.methods import Fitted
-from kernelgap.methods.auto.structures import is_spatial
 from kernelgap.observations import Array
 from kernelgap.plots.canvas import INK, PURPLE, panels, styled
 
@@ -40,7 +39,7 @@ class _Sheet:
         self.stretch = 1.0 if self.polar else 1 / np.cos(np.radians(min(abs(self.centre[1]), POLAR)))
         width, height = np.ptp(self.points(training.rows.x), axis=0)
         self.shape = self.stretch * height / width if width and height else 1.0
-        self.true = is_spatial(training)
+        self.true = training.is_spatial
 
     def points(self, x: Array) -> Array:
         if self.polar:

@@ -6,7 +6,6 @@ import numpy as np
 
 from kernelgap.kernels import Product, Sum
 from kernelgap.kernels.columns import columns_named
-from kernelgap.methods.auto.structures import is_spatial
 from kernelgap.methods.base import Fitted
 from kernelgap.methods.effects import relevance
 from kernelgap.methods.fitted_gp import FittedGP, label_of
@@ -107,7 +106,7 @@ def _of_columns(fitted: Fitted, dims: list[int]) -> Iterator[str]:
 
 def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:
     columns, lines = fitted.columns, list[str]()
-    placed = columns.is_series or is_spatial(fitted.training)
+    placed = columns.is_series or fitted.training.is_spatial
     if placed:
         lines += _of_a_series(fitted) if columns.is_series else _of_a_map(fitted)
     if dims := list(range(len(columns.x) if placed else 0, len(columns.described))):

@@ -20,7 +20,7 @@ from kernelgap.inference.modes import guided
 from kernelgap.inference.target import Target
 from kernelgap.kernels import from_formula
 from kernelgap.methods.auto.findings import findings_of
-from kernelgap.methods.auto.structures import Structure, is_spatial, map_structures, series_structures, table_structure
+from kernelgap.methods.auto.structures import Structure, map_structures, series_structures, table_structure
 from kernelgap.methods.base import Fitted, Method
 from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.methods.gaussian_process import GaussianProcess
@@ -128,7 +128,7 @@ class Auto(Method):
             return series_structures(training, self.period)
         if self.period is not None:
             raise DataError("method.period needs data with one input. A formula can place a cycle among several")
-        return map_structures(training) if is_spatial(training) else [table_structure(training, _numeric(training))]
+        return map_structures(training) if training.is_spatial else [table_structure(training, _numeric(training))]
 
     def _tried(self, structure: Structure, training: Training, seed: int) -> _Tried:
         choice, rng = self._choice(structure, training), np.random.default_rng(seed)
@@ -180,7 +180,7 @@ class Auto(Method):
     def fit(self, training: Training, seed: int) -> "FittedAuto":
         clean = self._without_faults(training)
         structures, inputs = self._structures(clean), len(_numeric(clean))
-        is_table = not clean.columns.is_series and not is_spatial(clean)
+        is_table = not clean.columns.is_series and not clean.is_spatial
         if is_table and inputs > 2 and (inputs > MOST_UNSELECTED or len(clean.rows) < ROWS_FOR_AN_INPUT * inputs):
             structures = [table_structure(clean, self._inputs_that_matter(clean, seed))]
         choice, start = self._choice(structures[0], clean), None

@@ -20,7 +20,6 @@ from kernelgap.observations import Input
 HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
-MOST_ELONGATED = 10
 FEWEST_ROWS_FOR_A_PLANE = 30
 MOST_FITTED_PLACES = 20_000
 MOST_EXACT_TABLE_ROWS, MOST_FITTED_TABLE_ROWS = 3000, 3000
@@ -136,14 +135,6 @@ def series_structures(training: Training, period: float | list[float] | None) ->
     return structures
 
 
-def is_spatial(training: Training) -> bool:
-    """Whether the two inputs are likely to share their units."""
-    spans = np.ptp(training.rows.x, axis=0)
-    return training.columns.is_map and (
-        bool(training.columns.geographic) or 0 < spans.max() < MOST_ELONGATED * spans.min()
-    )
-
-
 def map_structures(training: Training) -> list[Structure]:
     """A small map gets one function of any smoothness, perhaps with a grain. A large one can show two scales."""
     rows = int(np.bincount(training.rows.task).max())
@@ -157,11 +148,13 @@ def map_structures(training: Training) -> list[Structure]:
         shapes = [[f"matern({shape}=true, {priors})", *effects] for shape in ("isotropic", "rotated")]
         shapes += [[*shapes[0], _term("matern52", (0.7, 1.0), (0.2, 2.0), numeric)]] if numeric else []
         return [Structure(" + ".join(terms), plane=plane) for terms in shapes]
-    scales = [("matern32", (min(0.1, 3 / rows**0.5), 1.3), (0.3, 2)), ("matern12", (0.2, 1.3), (0.3, 3))]
+    scales = [
+        ("matern32", (min(0.1, 3 / rows**0.5), 1.3), (0.3, 2)),
+        ("matern32", (min(0.3, 30 / rows**0.5), 1.3), (0.3, 2)),
+    ]
     formula = " + ".join(_term(*scale, "rotated=true") for scale in scales)
     inference = AutoInference(samples=1, rows=MOST_FITTED_PLACES)
-    neighbours = 18 if rows < MOST_FITTED_PLACES else 30
-    return [Structure(formula, WIDE_NOISE, inference=inference, neighbours=neighbours, plane=plane)]
+    return [Structure(formula, WIDE_NOISE, inference=inference, neighbours=20, plane=plane)]
 
 
 def table_structure(training: Training, columns: Sequence[Input]) -> Structure:

@@ -42,7 +42,7 @@ def _map_folds(training: Training, rng: np.random.Generator) -> Iterator[Array]:
 
 def _folds(training: Training, rng: np.random.Generator) -> Iterator[Array]:
     columns = training.columns
-    return (_series_folds if columns.is_series else _map_folds if columns.is_map else folds_of)(training, rng)
+    return (_series_folds if columns.is_series else _map_folds if training.is_spatial else folds_of)(training, rng)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Vantage:
         encoded = posterior.warped(fitted.screen.encode(design, rows))[kept & ~fitted.screen.outliers]
         gp, warped = fitted.with_posterior(posterior.given(encoded)), posterior.warped(rows)
         usable = warped[kept & ~wild(rows, fitted.screen.outliers)]
-        if fitted.columns.is_map and not fitted.columns.covariates:  # of a place alone, they know no more than the GP
+        if (
+            fitted.training.is_spatial and not fitted.columns.covariates
+        ):  # of a place alone, they know no more than the GP
             return Vantage(gp, usable, None, [])
 
         def complete(some: Observations) -> Observations:

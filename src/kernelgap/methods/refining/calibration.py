@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from kernelgap.data import Training
 from kernelgap.data.distance import distances
 from kernelgap.methods.base import section
+from kernelgap.methods.effects import relevance
 from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.methods.refining.backtest import Backtest, Vantage
 from kernelgap.methods.refining.helpers import NAMES
@@ -21,6 +23,9 @@ from kernelgap.observations import Array, Observations
 
 ROWS_FOR_BACKTESTS = 400  # of one series
 FEW_ROWS = 11  # so few show about half of the variance that a series has
+UNSEEN_GAP, UNSEEN_WIDENING, BLIND_GAP = 0.1, 1.5, 0.4
+"""In a table, the lengthscales were never tried on values that an input did not take. A tenth of its span from any
+that it did, intervals are half as wide again. At the last of these it may do as much again as it did in training."""
 LEAST_GAIN = 0.01
 UNTESTED_SHAPE = np.array([[7 / 8, 1 / 8], [0.0, 0.0], [0.92, 1.9]])
 """Where there are too few rows to measure it. Real series change more often than a normal model expects."""
@@ -73,10 +78,23 @@ class Calibration:
     spread: Spread = field(default_factory=Spread)
     blend: Array = field(default_factory=lambda: np.empty(0))  # of `_terms`; empty where the helpers do not help
     tested: Array = field(default_factory=lambda: np.empty(0))  # the greatest distance, and latent std
+    effects: Array = field(
+        default_factory=lambda: np.empty(0)
+    )  # for a table, the variance that each input takes part in
 
     @staticmethod
     def of(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
         """And its findings."""
+        calibration, findings = Calibration._of_errors(fitted)
+        if fitted.columns.is_series or fitted.training.is_spatial:
+            return calibration, findings
+        plain = fitted.with_posterior(
+            fitted.posterior.typical.given(fitted.posterior.typical.warped(fitted.posterior.process.rows))
+        )
+        return replace(calibration, effects=relevance(plain, list(range(len(fitted.columns.x))))), findings
+
+    @staticmethod
+    def _of_errors(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
         if (rows := fitted.posterior.process.longest) < ROWS_FOR_BACKTESTS:
             widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
             return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
@@ -110,12 +128,13 @@ class Calibration:
         return Calibration(shape, spread, blend, tested), tuple(findings)
 
     def state(self) -> dict[str, Array]:
-        arrays = {"shape": self.shape, "blend": self.blend, "tested": self.tested}
+        arrays = {"shape": self.shape, "blend": self.blend, "tested": self.tested, "effects": self.effects}
         return arrays | {f"spread/{name}": array for name, array in self.spread.state().items()}
 
     @staticmethod
     def restored(state: dict[str, Array]) -> "Calibration":
-        return Calibration(state["shape"], Spread.restored(section(state, "spread/")), state["blend"], state["tested"])
+        spread = Spread.restored(section(state, "spread/"))
+        return Calibration(state["shape"], spread, state["blend"], state["tested"], state["effects"])
 
 
 class Calibrated(Reshaping):
@@ -149,16 +168,21 @@ class Calibrated(Reshaping):
 
     def distribution(self, rows: Observations) -> Mixture:
         mixture, (share, variance) = self.inner.distribution(rows), self.inner.screen.tail
-        if self.calibration and len(self.calibration.tested):  # the backtests' errors hold the outliers that recur
-            if isinstance(mixture, Warped) and POWER in (values := self.inner.posterior.typical.values):
-                mixture = mixture.at_power(float(values[POWER]))
-            return _shaped(self._corrected(mixture.collapsed(), rows, self.calibration), self.calibration.shape)
-        if self.calibration:
-            mixture = _shaped(mixture, self.calibration.shape)
-        if not share:
+        if calibration := self.calibration:
+            if tested := len(calibration.tested) > 0:
+                mixture = self._corrected(self._collapsed(mixture), rows, calibration)
+            if len(calibration.effects):
+                mixture = _in_gaps(mixture, _gaps(self.inner.seen, rows), calibration.effects)
+            mixture = _shaped(mixture, calibration.shape)
+        if not share or (calibration and tested):  # the backtests' errors hold the outliers that recur
             return mixture
         variances = [mixture.variances, mixture.variances + variance * self.inner.unit_of(rows) ** 2]
         return mixture.split(np.array([1 - share, share]), np.stack([mixture.means] * 2), np.stack(variances))
+
+    def _collapsed(self, mixture: Mixture) -> Mixture:
+        if isinstance(mixture, Warped) and POWER in (values := self.inner.posterior.typical.values):
+            mixture = mixture.at_power(float(values[POWER]))
+        return mixture.collapsed()
 
     def _corrected(self, plain: Mixture, rows: Observations, calibration: Calibration) -> Mixture:
         means, (farthest, most_latent) = plain.means[0], calibration.tested
@@ -176,6 +200,22 @@ class Calibrated(Reshaping):
             variances=factor * plain.variances,
             latent_variances=factor * plain.latent_variances,
         )
+
+
+def _gaps(training: Training, rows: Observations) -> Array:
+    """(M, D): how far each number is from any that its input took in training, in spans."""
+    gaps = np.zeros(rows.x.shape)
+    for dim, name in enumerate(training.columns.x):
+        if name not in training.columns.categories and len(seen := np.unique(training.rows.x[:, dim])) > 1:
+            after = np.searchsorted(seen, values := rows.x[:, dim]).clip(1, len(seen) - 1)
+            gaps[:, dim] = np.minimum(abs(values - seen[after - 1]), abs(values - seen[after])) / np.ptp(seen)
+    return gaps
+
+
+def _in_gaps(mixture: Mixture, gaps: Array, effects: Array) -> Mixture:
+    widening = (UNSEEN_WIDENING**2 - 1) * np.minimum(gaps.max(1) / UNSEEN_GAP, 1) ** 2
+    added = widening * mixture.variances + np.minimum(gaps / BLIND_GAP, 1) ** 2 @ effects
+    return replace(mixture, variances=mixture.variances + added, latent_variances=mixture.latent_variances + added)
 
 
 def _shaped(mixture: Mixture, shape: Array) -> Mixture:
