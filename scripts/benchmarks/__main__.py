@@ -16,11 +16,12 @@ def main() -> None:
     parser.add_argument(
         "--baselines",
         type=Path,
-        help="a folder with plain_sweep.py and plain_fkl.py; without it, those peers are left out",
+        help="a folder with plain_sweep.py, plain_fkl.py and gpboost_satellite.py; the peers need it",
     )
     parser.add_argument(
         "--stations", type=Path, help="a table of station, day and value; without it, precipitation is left out"
     )
+    parser.add_argument("--satellite", type=Path, help="Heaton et al.'s table of lon, lat, temperature and split")
     parser.add_argument(
         "--patience", type=float, default=3.0, help="stop a slow peer after this many times our own time, or a minute"
     )

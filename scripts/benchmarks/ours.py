@@ -93,3 +93,17 @@ def fit_file(file: str, formula: str, noise_start: float | None, columns: dict[s
         return -fitted.log_evidence().sum() / len(dataset.train), np.mean(error**2) ** 0.5
 
     return timed(work)
+
+
+def default_on_map(file: str) -> Timing:
+    """For two inputs, a target and a split. The answer is the RMSE and the coverage."""
+    table = pd.read_csv(file)
+    dataset = data.from_frame(table, list(table.columns[:2]), table.columns[2], split="split")
+
+    def work() -> tuple[float, float]:
+        predicted, y = fit(dataset).predict(dataset.ood.x), dataset.ood.y
+        return np.mean((predicted["mean"] - y) ** 2) ** 0.5, np.mean(
+            (predicted["lower"] <= y) & (y <= predicted["upper"])
+        )
+
+    return timed(work)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from benchmarks.measure import Timing, timed
 from benchmarks.problems import STAR_STARTS, regression, series
@@ -198,3 +199,23 @@ def gpboost(file: str) -> Timing:
         return model.get_current_neg_log_likelihood() / len(train), np.mean(error**2) ** 0.5
 
     return timed(work)
+
+
+def kriging(tool: str, file: str) -> Timing:
+    """Each with its own fit of a variogram. The answer is the RMSE."""
+    (_, asked), (_, train) = pd.read_csv(file).groupby("split")
+    places, new = (train["east"], train["north"]), (asked["east"], asked["north"])
+
+    def with_pykrige() -> NDArray:
+        from pykrige.ok import OrdinaryKriging
+
+        return OrdinaryKriging(*places, train["y"], "exponential").execute("points", *new)[0]
+
+    def with_gstools() -> NDArray:
+        import gstools
+
+        model = gstools.Exponential(dim=2)
+        model.fit_variogram(*gstools.vario_estimate(places, train["y"]), nugget=True)
+        return gstools.krige.Ordinary(model, places, train["y"])(new, chunk_size=5000)[0]
+
+    return timed(lambda: np.mean(((with_pykrige if tool == "PyKrige" else with_gstools)() - asked["y"]) ** 2) ** 0.5)

@@ -57,11 +57,13 @@ def half_hours(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"t": t, "y": y + 0.3 * rng.standard_normal(rows)})
 
 
-def field(rows: int, asked: int = 40_000) -> pd.DataFrame:
-    """A rough surface with noise, at random places. The last rows are to be predicted."""
-    rng = np.random.default_rng(0)
+def field(rows: int, side: int | None = None) -> pd.DataFrame:
+    """A rough surface with noise, at random places. The last 40,000 are to be predicted, or a grid of this side."""
+    rng, asked = np.random.default_rng(0), side**2 if side else 40_000
     frequencies = 20 * rng.standard_normal((2, 600)) / np.sqrt(rng.chisquare(3, 600) / 3)  # those of a Matérn-3/2
     phases, x = rng.uniform(0, 2 * np.pi, 600), rng.random((rows + asked, 2))
+    if side:
+        x[rows:] = np.indices((side, side)).reshape(2, -1).T / (side - 1)
     f = np.concatenate([np.cos(block @ frequencies + phases).sum(1) / 300**0.5 for block in np.array_split(x, 200)])
     table = pd.DataFrame({"east": x[:, 0], "north": x[:, 1], "y": f + 0.1 * rng.standard_normal(len(f))})
     return table.assign(split=np.repeat(["train", "ood"], [rows, asked]))

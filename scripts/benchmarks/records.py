@@ -3,6 +3,7 @@
 In the shell we also score, plot and log the run, and the peer is a script that only reads the file and fits.
 """
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -77,4 +78,23 @@ def tasks(options: Namespace) -> Iterator[str]:
     yield from Job("`matern`, 10,000 uneven tasks of 10", "matern", {"task": "task"}).rows(problems.short_tasks(10_000))
 
 
-CASES = {case.__name__: case for case in (stars, seasons, maps, tasks)}
+def kriging(options: Namespace) -> Iterator[str]:
+    with empty() as folder:
+        problems.field(2000, side=200).to_csv(file := str(folder / "table.csv"), index=False)
+        mine = call(ours.default_on_map, file)
+        for tool in ("PyKrige", "GSTools"):
+            other = call(peers.kriging, tool, file, limit=30)
+            check = f"RMSE {mine.answer[0]:.3f}" + (f" against {other.answer:.3f}" if other.answer else "")
+            yield row("the default on 2,000 points, onto a 200 x 200 grid", mine, tool, other, check)
+
+
+def satellite(options: Namespace) -> Iterator[str]:
+    if options.satellite:
+        mine = call(ours.default_on_map, str(options.satellite))
+        limit = options.patience * mine.seconds
+        other = options.baselines and command([sys.executable, options.baselines / "gpboost_satellite.py"], limit=limit)
+        check = "RMSE {:.3f}, coverage {:.3f}".format(*mine.answer) + (f"; {other.answer.strip()}" if other else "")
+        yield row("the default on the satellite problem", mine, "GPBoost", other, check)
+
+
+CASES = {case.__name__: case for case in (stars, seasons, maps, tasks, kriging, satellite)}

@@ -1,5 +1,6 @@
 """The default method and inference."""
 
+import pickle
 import shlex
 
 import numpy as np
@@ -175,3 +176,22 @@ def test_an_experiment_that_names_the_default_kernel_gets_it(kernelgap, folder):
     )
     assert "methods.Auto" in kernelgap("--cfg", "job").out
     assert "methods.Auto" not in kernelgap("--config-dir=own", "experiment=mine", "--cfg", "job").out
+
+
+def test_a_straight_fall_may_cross_zero_and_a_wide_interval_stays_sane():
+    rng = np.random.default_rng(0)
+    data = series(45 - np.arange(55) + rng.normal(size=55), 15)
+    assert kg.score(kg.fit(data), data)["rmse_ood"] < 3
+    bursts = series(np.exp(3 * np.sin(np.arange(60) / 2.2) + rng.normal(0, 0.8, 60).cumsum()))
+    assert kg.fit(bursts).predict([90.0])["std"][0] < 100 * bursts.rows.y.max()
+
+
+def test_a_fit_that_was_given_rows_twice_is_pickled_whole():
+    rng, x = np.random.default_rng(0), np.arange(240.0)
+    level = np.sin(x / 6)
+    data = series(level + rng.normal(0, 0.05, 240) * np.exp(1.5 * level), 40)
+    first = kg.fit(data, Auto(warp="none"))
+    fitted = first.condition(data.ood[:20]).condition(data.ood[20:30])
+    copy = pickle.loads(pickle.dumps(fitted))
+    pd.testing.assert_frame_equal(copy.results(data.ood), fitted.results(data.ood))
+    assert copy.findings == first.findings != ()

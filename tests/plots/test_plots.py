@@ -56,7 +56,7 @@ def test_many_tasks_and_inputs_get_a_sample_of_panels():
     data = wave(12, tasks=9)
     assert len(plot_posterior(fit(data, RBF()), data).axes) == 6
     data = wave(20, dims=2)
-    assert set(figures(data, SpectralMixture(1))) == {"posterior.png", "spectrum.png"}
+    assert set(figures(data, SpectralMixture(1))) == {"posterior.png", "spectrum.png", "map.png"}
 
 
 def test_thinning_keeps_the_outliers():

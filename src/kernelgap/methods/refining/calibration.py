@@ -23,9 +23,9 @@ from kernelgap.observations import Array, Observations
 
 ROWS_FOR_BACKTESTS = 400  # of one series
 FEW_ROWS = 11  # so few show about half of the variance that a series has
-UNSEEN_GAP, UNSEEN_WIDENING, BLIND_GAP = 0.1, 1.5, 0.4
+UNSEEN_GAP, UNSEEN_WIDENING, BLIND_GAP = 0.1, 1.3, 0.4
 """In a table, the lengthscales were never tried on values that an input did not take. A tenth of its span from any
-that it did, intervals are half as wide again. At the last of these it may do as much again as it did in training."""
+that it did, intervals are 1.3 times as wide. At the last of these it may do as much again as it did in training."""
 LEAST_GAIN = 0.01
 UNTESTED_SHAPE = np.array([[7 / 8, 1 / 8], [0.0, 0.0], [0.92, 1.9]])
 """Where there are too few rows to measure it. Real series change more often than a normal model expects."""
