@@ -1,5 +1,6 @@
 """The cycles in a series: the calendar's, and those that its values show."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -133,9 +134,16 @@ def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
     """`cycles_of`, but for those that the values do not bear out. A year repeats too seldom to be tested."""
     periods = cycles_of(training, step, LEAST_CALENDAR_REPEATS)
     names = {days: name for name, days in CYCLES.items() if training.columns.dates[0]}
-    rows = training.rows[max(training.rows.rows_by_task().values(), key=len)][-MOST_ROWS:]
+    longest = training.rows[max(training.rows.rows_by_task().values(), key=len)]
     cycles = []
     for period in periods:
+        # Of a long record: its last cycles, thinned if they hold many rows. The stride is prime to the calendar's.
+        rows = longest[-max(MOST_ROWS, np.sum(longest.x[:, 0] > longest.x[-1, 0] - 2 * TESTED_REPEATS * period)) :]
+        rows = rows[
+            :: next(
+                stride for stride in itertools.count(1 + len(rows) // (2 * MOST_ROWS)) if math.gcd(stride, 210) == 1
+            )
+        ]
         if names.get(period) in ("day", "week") and np.ptp(rows.x) > 3 * period:
             search = _Search(rows.x[:, 0], rows.y, [other for other in periods if other < period])
             if not search.rest.any() or search.evidence(period) < 0:

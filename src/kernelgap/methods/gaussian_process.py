@@ -159,9 +159,9 @@ class GaussianProcess(Method):
             quicker.append("kernel=matern32 or seasonal" if process.scales.dims == 1 else "kernel=matern32")
         seconds = process.seconds(likelihoods, settings)
         if self.model.outliers or self.model.noise == "varying":
-            seconds += process.seconds(likelihoods / 2, 4)
+            seconds += process.seconds(likelihoods / 3, 1 if "vecchia" in solvers else 3)
         if self.model.calibrate and process.longest >= ROWS_FOR_BACKTESTS:
-            seconds += process.seconds(0, 6) + 4e-4 * min(len(process.rows), 50_000)
+            seconds += process.seconds(0, 0.5 if "vecchia" in solvers else 3) + 4e-4 * min(len(process.rows), 50_000)
         return Estimate(seconds, (*quicker, "fewer rows"))
 
 

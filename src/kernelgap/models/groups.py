@@ -128,7 +128,7 @@ class Group:
     def footprint(self) -> int:
         return self.solver.footprint * (len(self.tasks) if self.parts.own_kernels else 1)
 
-    def seconds(self, likelihoods: float, settings: int) -> float:
+    def seconds(self, likelihoods: float, settings: float) -> float:
         """Roughly, for so many likelihoods with their gradients, and to predict every row from so many settings."""
         once = likelihoods * self.kind.seconds(self.series) + settings * self.kind.predicting_seconds(self.series)
         return once * (len(self.tasks) if self.parts.own_kernels else 1)

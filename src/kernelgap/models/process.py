@@ -150,7 +150,7 @@ class Process:
         for group in self.groups:
             check_size(group.kind, group.series)
 
-    def seconds(self, likelihoods: float, settings: int = 0) -> float:
+    def seconds(self, likelihoods: float, settings: float = 0) -> float:
         return sum(group.seconds(likelihoods, settings) for group in self.groups)
 
     @cached_property
@@ -165,7 +165,7 @@ class Process:
     def solved(self, **choices: Any) -> Process:
         return replace(self, parts=replace(self.parts, solving=replace(self.parts.solving, **choices)))
 
-    def affording(self, likelihoods: float, settings: int = 0) -> Process:
+    def affording(self, likelihoods: float, settings: float = 0) -> Process:
         """Exact, unless this much work would then take more than about a minute."""
         too_slow = self.parts.solving.exact and self.seconds(likelihoods, settings) > PATIENCE
         process = self.solved(exact=False) if too_slow else self

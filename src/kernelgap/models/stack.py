@@ -35,7 +35,7 @@ class Stack(Group):
     def footprint(self) -> int:
         return len(self.tasks) * len(self.series.x) ** 2
 
-    def seconds(self, likelihoods: float, settings: int) -> float:
+    def seconds(self, likelihoods: float, settings: float) -> float:
         each_task = 1e-5 + 3 * self.series.entry_seconds * len(self.series.x) ** 2
         return (likelihoods + 3 * settings) * len(self.tasks) * each_task
 

@@ -21,7 +21,7 @@ HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
 FEWEST_ROWS_FOR_A_PLANE = 30
-MOST_FITTED_PLACES = 20_000
+MOST_FITTED_PLACES, MOST_FITTED_STEPS = 20_000, 40_000
 MOST_EXACT_TABLE_ROWS, MOST_FITTED_TABLE_ROWS = 3000, 3000
 NOISE, WIDE_NOISE = Inferred(relative=0.2, spread=1.1), Inferred(relative=0.15, spread=1.5)
 
@@ -104,15 +104,18 @@ def _short_series(series: _Series, rows: int) -> list[Structure]:
     return structures
 
 
-def _long_series(series: _Series) -> Structure:
+def _long_series(series: _Series, rows: int) -> Structure:
     """Three scales, and each cycle, the shortest at two rates of drift. Covariates join the mean, and the helpers."""
-    step = series.step / series.span
+    step, huge = series.step / series.span, rows > 2 * MOST_FITTED_STEPS  # a row costs the square of the harmonics
     terms = [f"linear(variance={prior(0.05, 2.5)})", _term("matern32", (0.15, 1.2), (0.3, 2))]
     terms += [_term("matern12", (min(50 * step, 0.1), 1.5), (0.1, 3)), _term("matern32", (4 * step, 1), (0.03, 3))]
     for place, cycle in enumerate(series.cycles):
-        terms.append(series.season(cycle, 6 if place else MOST_HARMONICS, 0.05 if place else 0.2, (80, 1.3)))
-    terms += [series.season(cycle, 3, 0.03, (2, 1.2)) for cycle in series.cycles[:1]]
-    return Structure(" + ".join(terms), WIDE_NOISE, True, True, inference=AutoInference(seconds=1.5))
+        harmonics, variance = (6, 0.05) if place else (MOST_HARMONICS, 0.2)
+        terms.append(series.season(cycle, harmonics // 2 if huge else harmonics, variance, (80, 1.3)))
+    if series.cycles and not huge:
+        terms.append(series.season(series.cycles[0], 3, 0.03, (2, 1.2)))
+    inference = AutoInference(seconds=1.5, rows=MOST_FITTED_STEPS if rows > MOST_FITTED_STEPS else None)
+    return Structure(" + ".join(terms), WIDE_NOISE, state_space=True, inference=inference)
 
 
 def series_structures(training: Training, period: float | list[float] | None) -> list[Structure]:
@@ -125,7 +128,7 @@ def series_structures(training: Training, period: float | list[float] | None) ->
         cycles = [Cycle(given, True) for given in sorted(periods_of(training, step, period, 1))]
     numeric = [column for column in training.columns.described[1:] if not column.labels]
     series = _Series(cycles, step is not None, float(np.ptp(rows.x)) or 1.0, spacing, named(numeric))
-    structures = _short_series(series, len(rows)) if len(x) < ROWS_FOR_BACKTESTS else [_long_series(series)]
+    structures = _short_series(series, len(rows)) if len(x) < ROWS_FOR_BACKTESTS else [_long_series(series, len(x))]
     if period is not None:
         return [structure for structure in structures if "periodic" in structure.formula]
     if step is None and 20 <= len(x) <= MOST_SEARCHED_ROWS:  # uneven rows can show a period below their spacing
