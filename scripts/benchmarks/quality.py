@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from kernelgap import Holdout, data, fit, from_frame, score
 from kernelgap.inference import Bayes, Optimize
 from kernelgap.kernels import FKL, RBF, Matern, SpectralMixture
+from kernelgap.methods import Auto
 from kernelgap.models import DCT, GP
 
 FIRST_SEED = 1000
@@ -29,6 +30,7 @@ SEASONAL = [
 ]
 WINDOW, WINDOWS = 100, 6
 METHODS = {
+    "auto": lambda noise: (Auto(noise_std=noise),),
     "rbf": lambda noise: (RBF(), GP(noise_std=noise), Optimize()),
     "matern52": lambda noise: (Matern(2.5), GP(noise_std=noise), Optimize()),
     "dct": lambda noise: (Matern(2.5), DCT(noise_std=noise), Optimize()),
@@ -80,7 +82,10 @@ def _windows() -> Iterator[data.Dataset]:
 
 
 def mismatch(options: argparse.Namespace) -> None:
-    seeds, methods = range(FIRST_SEED, FIRST_SEED + options.draws), ["rbf", "matern52", "matern", "matern_bayes"]
+    seeds, methods = (
+        range(FIRST_SEED, FIRST_SEED + options.draws),
+        ["rbf", "matern52", "matern", "matern_bayes", "auto"],
+    )
     compare("Gap problem", [data.gap(seed=seed) for seed in seeds], [*methods, "dct"], 0.01)
     compare("Smooth truth", [data.gap(Matern(2.5, 0.7, 1.0), seed=seed) for seed in seeds], methods, 0.01)
     compare("Gaps in windows of rough series", list(_windows()), methods)

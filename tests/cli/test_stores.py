@@ -92,6 +92,7 @@ def test_databricks_is_no_folder():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="root is held to file modes through setpriv")
+@pytest.mark.slow
 def test_a_read_only_store_install_and_home_and_a_long_tmpdir(kernelgap, shell, folder):
     kernelgap("-m", *QUICK, "seed=0,1")
     shutil.copytree("mlruns", folder / "locked" / "mlruns")

@@ -59,7 +59,12 @@ def by_job(folder):
 
 
 @pytest.mark.parametrize(
-    "engine", ["hydra/launcher=local", "hydra/launcher=joblib", "hydra/launcher=submitit_local", "hydra/sweeper=basic"]
+    "engine",
+    [
+        "hydra/launcher=local",
+        "hydra/sweeper=basic",
+        *(pytest.param(f"hydra/launcher={name}", marks=pytest.mark.slow) for name in ("joblib", "submitit_local")),
+    ],
 )
 def test_every_launcher_gives_the_same_numbers_from_an_empty_store(kernelgap, shell, folder, engine):
     sweep = ("-m", "seed=1", "dataset.n_id=0") if "submitit" in engine else SWEEP
@@ -139,6 +144,7 @@ def test_resume_closes_a_dead_run_from_another_host(kernelgap, folder):
     assert [run.info.status for run in runs(folder)] == ["KILLED", "FINISHED", "FINISHED"]
 
 
+@pytest.mark.slow
 def test_four_sweeps_at_once_on_an_empty_store_lose_nothing(shell, folder):
     shutil.rmtree(folder / "mlruns")
     started = [shell.start("-m", f"seed=range({3 * n},{3 * n + 3})", *QUICK, "hydra/launcher=basic") for n in range(4)]
@@ -146,6 +152,7 @@ def test_four_sweeps_at_once_on_an_empty_store_lose_nothing(shell, folder):
     assert sorted(int(run.data.params["seed"]) for run in runs(folder, "FINISHED")) == list(range(12))
 
 
+@pytest.mark.slow
 def test_a_write_that_the_disk_refuses_fails_the_job_and_resume_redoes_it(kernelgap, shell, folder):
     """A limit on file size, above the store's and below that of a long run's predictions, stands in for a full disk."""
     sweep = (

@@ -15,7 +15,8 @@ from helpers import artifact, gram, runs
 from kernelgap.evaluation.predictions import predictions
 from kernelgap.evaluation.variogram import variogram
 from kernelgap.inference import Optimize
-from kernelgap.kernels import RBF, Matern
+from kernelgap.kernels import RBF, Matern, RandomWalk
+from kernelgap.methods import Trees
 from kernelgap.models import GP
 from kernelgap.plots import plot_effects, plot_map
 
@@ -66,6 +67,11 @@ def test_geographic_distances_are_in_km_on_the_sphere(centre, tmp_path):
         found["mean"], covariance[held][:, seen] @ np.linalg.solve(covariance[seen][:, seen], data.train.y)
     )
     np.testing.assert_allclose(found["distance"], RADIUS * arcs[held][:, seen].min(1))
+    formula = "matern32(lengthscale=[300, 100], variance=1, rotated=true, angle=20) + rbf(lengthscale=900, variance=1)"
+    models = GP(0.0, 0.2, "dense"), GP(0.0, 0.2, "vecchia", neighbours=40)
+    pd.testing.assert_frame_equal(*(kg.fit(data, formula, model).predict(table) for model in models), atol=1e-6)
+    for rival in (kg.fit(data, RandomWalk()), kg.fit(data, Trees(iterations=3))):
+        pd.testing.assert_frame_equal(rival.predict(table.assign(lon=lon % 360)), rival.predict(table), atol=1e-4)
     fitted = kg.fit(data)
     fitted.save(tmp_path / "model.npz")
     pd.testing.assert_frame_equal(

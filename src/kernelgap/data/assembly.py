@@ -7,20 +7,22 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+import torch
 
 from kernelgap.data.cells import refuse
 from kernelgap.data.columns import Columns
 from kernelgap.data.copies import copies_among
 from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
-from kernelgap.data.distance import coordinates
 from kernelgap.data.files import read_sheet
-from kernelgap.data.geography import places_of
+from kernelgap.data.geography import continuous_inputs, places_of
 from kernelgap.data.holdout import Holdout
 from kernelgap.data.roles import Roles, Several
 from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.data.table import Column, Table, listed
+from kernelgap.data.training import share_units
 from kernelgap.errors import DataError, KernelgapError, SettingError
+from kernelgap.kernels.sphere import in_space
 from kernelgap.observations import Array, Observations
 
 Copies: TypeAlias = Literal["drop", "keep"]
@@ -59,12 +61,10 @@ def _region_of(rows: Observations, columns: Columns) -> Array:
     dims = list(columns.geographic) or [dim for dim, name in enumerate(columns.x) if name not in columns.categories]
     if not dims:
         raise SettingError("holdout=blocks needs an input of numbers. dataset.holdout=groups cuts by labels")
-    own = Columns(
-        tuple(columns.x[dim] for dim in dims),
-        dates=tuple(columns.dates[dim] for dim in dims),
-        geographic=(0, 1) if columns.geographic else (),
-    )
-    return coordinates(rows.x[:, dims], rows.x[:, dims], own)
+    x = rows.x[:, dims]
+    if columns.geographic:
+        return in_space(torch.tensor(x)).numpy()
+    return x if share_units(x) else x / np.where(x.std(0) > 0, x.std(0), 1)
 
 
 def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tuple[Observations, Columns, list[str]]:
@@ -158,7 +158,7 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
             split = holdout.cut(rows, _region_of(rows, columns), False, seed)
         else:
             along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
-            split = holdout.cut(rows, rows.x[:, along], columns.dates[along], seed)
+            split = holdout.cut(rows, continuous_inputs(rows.x, rows.x, columns)[:, along], columns.dates[along], seed)
     elif holdout.fold is None:
         split = _labelled_split(table, roles.split, complete)
     else:

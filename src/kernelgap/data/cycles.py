@@ -1,6 +1,5 @@
 """The cycles in a series: the calendar's, and those that its values show."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -119,6 +118,12 @@ class Cycle:
     name: str = ""  # in the calendar
 
 
+def _to_test(series: Observations, period: float) -> Observations:
+    """Its last cycles, thinned at random if they hold many rows."""
+    recent = series[-max(MOST_ROWS, np.sum(series.x[:, 0] > series.x[-1, 0] - 2 * TESTED_REPEATS * period)) :]
+    return recent[np.sort(np.random.default_rng(0).permutation(len(recent))[: 2 * MOST_ROWS])]
+
+
 def _is_lasting(rows: Observations, period: float, periods: list[float]) -> bool:
     """Whether each half of the record shows it. Slow weather can raise one chance peak, and seldom the same twice."""
     halves = (rows[: len(rows) // 2], rows[len(rows) // 2 :])
@@ -137,13 +142,7 @@ def shown_cycles(training: Training, step: Step | None) -> list[Cycle]:
     longest = training.rows[max(training.rows.rows_by_task().values(), key=len)]
     cycles = []
     for period in periods:
-        # Of a long record: its last cycles, thinned if they hold many rows. The stride is prime to the calendar's.
-        rows = longest[-max(MOST_ROWS, np.sum(longest.x[:, 0] > longest.x[-1, 0] - 2 * TESTED_REPEATS * period)) :]
-        rows = rows[
-            :: next(
-                stride for stride in itertools.count(1 + len(rows) // (2 * MOST_ROWS)) if math.gcd(stride, 210) == 1
-            )
-        ]
+        rows = _to_test(longest, period)
         if names.get(period) in ("day", "week") and np.ptp(rows.x) > 3 * period:
             search = _Search(rows.x[:, 0], rows.y, [other for other in periods if other < period])
             if not search.rest.any() or search.evidence(period) < 0:

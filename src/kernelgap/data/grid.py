@@ -4,26 +4,19 @@ import math
 
 import numpy as np
 
+from kernelgap.data.geography import continuous_inputs
 from kernelgap.data.sheet import MAX_ROWS
 from kernelgap.data.training import Training
 from kernelgap.errors import KernelgapError
-from kernelgap.kernels.sphere import centre_of, unwrapped
-from kernelgap.observations import Array, Observations
-
-
-def continuous_inputs(x: Array, training: Training) -> Array:
-    """With any longitude running on past the date line, around the training rows."""
-    x = x.copy()
-    if geographic := training.columns.geographic:
-        seen = training.rows.x[:, geographic]
-        middle = unwrapped(centre_of(seen)[:1], np.median(seen[:, 0]))[0]  # as most of the table writes it
-        x[:, geographic[0]] = unwrapped(x[:, geographic[0]], middle)
-    return x
+from kernelgap.observations import Observations
 
 
 def grid_over(training: Training, count: int, tasks: int) -> Observations:
     """For the first tasks: `count` values of each input across the data, or its labels. The last runs fastest."""
-    columns, x = training.columns, continuous_inputs(np.vstack([training.rows.x, training.reach.x]), training)
+    columns, x = (
+        training.columns,
+        continuous_inputs(np.vstack([training.rows.x, training.reach.x]), training.rows.x, training.columns),
+    )
     described = columns.described[: len(columns.x)]
     size = tasks * math.prod(len(column.labels) or count for column in described)
     if count < 2 or size > MAX_ROWS:

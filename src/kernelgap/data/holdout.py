@@ -133,18 +133,21 @@ class Holdout:
             part = from_the_middle(along)
         else:
             part = shuffled(along if self.holdout == "groups" else np.arange(len(along)), rng)
-        count, size = part.max() + 1, self.holdout_size
-        length = max(1, round((size or DEFAULT_SIZE) * count)) if (size or 0) < 1 else int(size or 0)
+        count, size = part.max() + 1, self.holdout_size or DEFAULT_SIZE
+        length = max(1, round(size * count)) if size < 1 else int(size)
         if self.fold is None:
             return part < length
-        pieces = count // length if size else self.folds
+        pieces = count // length if self.holdout_size else self.folds
         if not self.folds <= pieces <= count:
             what = {"blocks": "places", "groups": "groups", "random": "rows"}[self.holdout]
             raise DataError(
                 f"{count} {what} are too few for {self.folds} disjoint folds of this size. "
                 "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
             )
-        piece = regions(along, pieces) if self.holdout == "blocks" else part // length if size else part % pieces
+        if self.holdout == "blocks":
+            piece = regions(along, pieces)
+        else:
+            piece = part // length if self.holdout_size else part % pieces
         return piece == int((self.fold + 0.5) * pieces / self.folds)
 
     def cut(self, rows: Observations, along: Array, dates: bool, seed: int) -> Array:
@@ -170,6 +173,11 @@ class Holdout:
             if self.id_size and len(training) > 1:
                 count = np.clip(round(self.id_size * len(training)), 1, len(training) - 1)
                 split[rng.choice(training, count, replace=False)] = ID
+            if not len(training) and self.holdout in ("blocks", "groups") and rows.task.any():
+                raise DataError(
+                    f"holdout={self.holdout} takes all of a task, and tasks share no values. "
+                    "Make the task an input of labels"
+                )
             if not len(training):
                 raise DataError(
                     f"The holdout leaves no training rows in a series of {len(at)}. "

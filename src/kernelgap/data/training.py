@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelgap.data.columns import Columns
 from kernelgap.kernels import Kernel
-from kernelgap.observations import Observations
+from kernelgap.observations import Array, Observations
 
 MOST_ELONGATED = 10
 
@@ -39,8 +39,7 @@ class Training:
     @property
     def is_spatial(self) -> bool:
         """Whether there are two inputs that are likely to share their units."""
-        spans = np.ptp(self.rows.x, axis=0)
-        return self.columns.is_map and (bool(self.columns.geographic) or 0 < spans.max() < MOST_ELONGATED * spans.min())
+        return self.columns.is_map and (bool(self.columns.geographic) or share_units(self.rows.x))
 
     def given(self, rows: Observations) -> "Training":
         """With further rows, which replace those at their inputs."""
@@ -48,6 +47,12 @@ class Training:
         keys = np.unique(np.vstack([old, new]), axis=0, return_inverse=True)[1]
         kept = self.rows[~np.isin(keys[: len(old)], keys[len(old) :])] + rows
         return replace(self, rows=kept, reach=extremes(self.reach + rows))
+
+
+def share_units(x: Array) -> bool:
+    """As two inputs are likely to, whose spans are alike."""
+    spans = np.ptp(x, axis=0)
+    return len(spans) == 2 and 0 < spans.max() < MOST_ELONGATED * spans.min()
 
 
 def extremes(rows: Observations) -> Observations:

@@ -55,7 +55,8 @@ class Composite(Kernel):
 
     def mapped(self, change: Callable[[Kernel], Kernel]) -> Self:
         """With each term changed, under its old name."""
-        return self._changed(parts={name: change(term) for name, term in self.parts.items()})
+        parts = {name: change(term) for name, term in self.parts.items()}
+        return self._changed(parts=parts, stationary=all(term.stationary for term in parts.values()))
 
     def prefix(self, part: str) -> str:
         return "" if part.startswith(GROUP) else f"{part}."

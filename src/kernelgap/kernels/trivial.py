@@ -49,6 +49,6 @@ class RandomWalk(Matern):
         declared = super().declare(scales)
         steps = float(np.mean(scales.span / scales.spacing))
         return declared | {
-            "lengthscale": declared["lengthscale"].held_at(SPANS * scales.span),
+            "lengthscale": declared["lengthscale"].held_at(SPANS * declared["lengthscale"].unit),
             "variance": variances(scales.y_std * (SPANS * steps**0.5) ** 0.5),
         }

@@ -19,7 +19,7 @@ from kernelgap.methods.design import Design
 from kernelgap.methods.fitted_gp import FittedGP, checked, periods_in
 from kernelgap.methods.refining.calibration import ROWS_FOR_BACKTESTS, Calibrated, Calibration
 from kernelgap.methods.refining.screen import Screen, screened
-from kernelgap.models import GP
+from kernelgap.models import GP, Deep
 from kernelgap.models.mean import MIN_ROWS_FOR_A_UNIT, Levels
 from kernelgap.models.posterior import Posterior
 from kernelgap.models.process import Process
@@ -80,6 +80,8 @@ class GaussianProcess(Method):
     ) -> tuple[Design, Process, Estimate]:
         """With its solvers chosen. It refuses what cannot be fitted, or scored with rows that will be `asked`."""
         _refuse_unknown_units(training)
+        if training.columns.geographic and isinstance(self.model, Deep):
+            raise KernelgapError("model=deep maps the inputs itself, and knows no sphere. Use model=gp")
         design, process = self.process(training, seed)
         self._inference.check(process)
         process = process.affording(*self._inference.work(process))

@@ -33,7 +33,7 @@ def plot_effects(fitted: Fitted, data: Dataset, title: str = "") -> Figure | Non
     3
     """
     columns, train = data.columns, data.train
-    dims = list(range(2 if columns.is_map else 0, len(columns.described)))
+    dims = list(range(2 if data.training.is_spatial else 0, len(columns.described)))
     if len(columns.x) == 1 or not dims:
         return None
     quick, table = fitted.sketch, np.hstack([train.x, train.z])

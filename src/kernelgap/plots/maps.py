@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from kernelgap.data import Dataset, Training
 from kernelgap.data.dataset import TRAIN
-from kernelgap.data.grid import continuous_inputs, grid_over
+from kernelgap.data.geography import continuous_inputs
+from kernelgap.data.grid import grid_over
 from kernelgap.evaluation.predictions import predictions
 from kernelgap.evaluation.variogram import variogram
 from kernelgap.kernels.sphere import around, centre_of
@@ -44,7 +45,7 @@ class _Sheet:
     def points(self, x: Array) -> Array:
         if self.polar:
             return around(torch.tensor(x[:, self.dims]), torch.tensor(self.centre))[:, :2].numpy()
-        return continuous_inputs(x, self.training)[:, self.dims]
+        return continuous_inputs(x, self.training.rows.x, self.training.columns)[:, self.dims]
 
     def paint(self, axes: Axes, x: Array, values: Array, title: str, gridded: bool, **colours: Any) -> None:
         east, north = self.points(x).T
@@ -72,7 +73,7 @@ def _draw_variogram(axes: Axes, fitted: Fitted) -> None:
     scale = "" if fitted.on_own_scale(rows) is rows else ", warped"
     axes.set(xlabel="distance (km)" if fitted.columns.geographic else "distance", ylabel=f"semivariance{scale}")
     axes.set(xlim=(0, None), ylim=(0, None))
-    axes.set_title("variogram", loc="left")
+    axes.set_title("variogram")
     axes.legend()
 
 

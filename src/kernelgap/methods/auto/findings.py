@@ -109,7 +109,10 @@ def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:
     placed = columns.is_series or fitted.training.is_spatial
     if placed:
         lines += _of_a_series(fitted) if columns.is_series else _of_a_map(fitted)
-    if dims := list(range(len(columns.x) if placed else 0, len(columns.described))):
+    # Two inputs that only look like a map may not both matter.
+    if dims := list(
+        range(len(columns.x) if columns.is_series or (placed and columns.geographic) else 0, len(columns.described))
+    ):
         lines += _of_columns(calibrated, dims)
     found, warp = fitted.hyperparameters, fitted.posterior.process.parts.warp
     if warp:

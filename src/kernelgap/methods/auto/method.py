@@ -180,7 +180,7 @@ class Auto(Method):
     def fit(self, training: Training, seed: int) -> "FittedAuto":
         clean = self._without_faults(training)
         structures, inputs = self._structures(clean), len(_numeric(clean))
-        is_table = not clean.columns.is_series and not clean.is_spatial
+        is_table = not (clean.columns.is_series or clean.is_spatial or clean.columns.geographic)
         if is_table and inputs > 2 and (inputs > MOST_UNSELECTED or len(clean.rows) < ROWS_FOR_AN_INPUT * inputs):
             structures = [table_structure(clean, self._inputs_that_matter(clean, seed))]
         choice, start = self._choice(structures[0], clean), None

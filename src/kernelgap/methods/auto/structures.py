@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelgap.data import Training
 from kernelgap.data.cycles import Cycle, shown_cycles
-from kernelgap.data.grid import continuous_inputs
+from kernelgap.data.geography import continuous_inputs
 from kernelgap.hyperparameters import Inferred
 from kernelgap.inference import AutoInference
 from kernelgap.methods.refining.calibration import ROWS_FOR_BACKTESTS
@@ -20,7 +20,6 @@ from kernelgap.observations import Input
 HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
-FEWEST_ROWS_FOR_A_PLANE = 30
 MOST_FITTED_PLACES, MOST_FITTED_STEPS = 20_000, 40_000
 MOST_EXACT_TABLE_ROWS, MOST_FITTED_TABLE_ROWS = 3000, 3000
 NOISE, WIDE_NOISE = Inferred(relative=0.2, spread=1.1), Inferred(relative=0.15, spread=1.5)
@@ -143,20 +142,24 @@ def map_structures(training: Training) -> list[Structure]:
     rows = int(np.bincount(training.rows.task).max())
     numeric = named([column for column in training.columns.described[2:] if not column.labels])
     effects = [f"linear({numeric}, variance={prior(0.1, 2.5)})"] if numeric and rows < ROWS_FOR_BACKTESTS else []
-    longitudes = [continuous_inputs(training.rows.x, training)[:, dim] for dim in training.columns.geographic[:1]]
-    # A plane in degrees suits a region, and not a globe or a pole.
-    plane = rows >= FEWEST_ROWS_FOR_A_PLANE and all(np.ptp(degrees) < 90 for degrees in longitudes)
     if rows < ROWS_FOR_BACKTESTS:
         priors = f"nu={prior(1, 0.8)}, lengthscale={prior(0.25, 1.3)}, variance={prior(1, 1.5)}"
         shapes = [[f"matern({shape}=true, {priors})", *effects] for shape in ("isotropic", "rotated")]
         shapes += [[*shapes[0], _term("matern52", (0.7, 1.0), (0.2, 2.0), numeric)]] if numeric else []
-        return [Structure(" + ".join(terms), plane=plane) for terms in shapes]
+        return [Structure(" + ".join(terms)) for terms in shapes]
     scales = [
         ("matern32", (min(0.1, 3 / rows**0.5), 1.3), (0.3, 2)),
         ("matern32", (min(0.3, 30 / rows**0.5), 1.3), (0.3, 2)),
     ]
     formula = " + ".join(_term(*scale, "rotated=true") for scale in scales)
     inference = AutoInference(samples=1, rows=MOST_FITTED_PLACES)
+    longitudes = [
+        continuous_inputs(training.rows.x, training.rows.x, training.columns)[:, dim]
+        for dim in training.columns.geographic[:1]
+    ]
+    plane = all(
+        np.ptp(degrees) < 90 for degrees in longitudes
+    )  # in degrees, it suits a region and not a globe or a pole
     return [Structure(formula, WIDE_NOISE, inference=inference, neighbours=20, plane=plane)]
 
 

@@ -98,7 +98,7 @@ class Calibration:
         if (rows := fitted.posterior.process.longest) < ROWS_FOR_BACKTESTS:
             widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
             return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
-                "too few rows for backtests, so the intervals get the heavier tails of real series",
+                "too few rows for backtests, so the intervals get the heavier tails of real data",
             )
         test = Backtest.of(fitted)
         std, latent = test.predicted.std + 1e-150, test.predicted.std_latent / fitted.unit_of(test.rows)
@@ -168,13 +168,14 @@ class Calibrated(Reshaping):
 
     def distribution(self, rows: Observations) -> Mixture:
         mixture, (share, variance) = self.inner.distribution(rows), self.inner.screen.tail
+        tested = self.calibration is not None and len(self.calibration.tested) > 0
         if calibration := self.calibration:
-            if tested := len(calibration.tested) > 0:
+            if tested:
                 mixture = self._corrected(self._collapsed(mixture), rows, calibration)
             if len(calibration.effects):
                 mixture = _in_gaps(mixture, _gaps(self.inner.seen, rows), calibration.effects)
             mixture = _shaped(mixture, calibration.shape)
-        if not share or (calibration and tested):  # the backtests' errors hold the outliers that recur
+        if not share or tested:  # the backtests' errors hold the outliers that recur
             return mixture
         variances = [mixture.variances, mixture.variances + variance * self.inner.unit_of(rows) ** 2]
         return mixture.split(np.array([1 - share, share]), np.stack([mixture.means] * 2), np.stack(variances))
@@ -206,7 +207,8 @@ def _gaps(training: Training, rows: Observations) -> Array:
     """(M, D): how far each number is from any that its input took in training, in spans."""
     gaps = np.zeros(rows.x.shape)
     for dim, name in enumerate(training.columns.x):
-        if name not in training.columns.categories and len(seen := np.unique(training.rows.x[:, dim])) > 1:
+        is_number = name not in training.columns.categories and dim not in training.columns.geographic
+        if is_number and len(seen := np.unique(training.rows.x[:, dim])) > 1:
             after = np.searchsorted(seen, values := rows.x[:, dim]).clip(1, len(seen) - 1)
             gaps[:, dim] = np.minimum(abs(values - seen[after - 1]), abs(values - seen[after])) / np.ptp(seen)
     return gaps

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kernelgap.data import Training
+from kernelgap.data.geography import continuous_inputs
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import Inference
 from kernelgap.methods.base import section
@@ -68,6 +69,7 @@ def traits_at(
     rows: Observations, training: Training, process: Process, periods: Array, means: Array
 ) -> dict[str, Trait]:
     level = (means - process.levels.level[rows.task]) / process.levels.unit[rows.task]
+    rows = replace(rows, x=continuous_inputs(rows.x, training.rows.x, training.columns))
     return traits_of(rows, training.columns, periods.tolist(), level)
 
 

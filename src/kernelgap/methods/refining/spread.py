@@ -23,13 +23,16 @@ STEPS, SWEEPS = 8, 3
 class Trait:
     values: Array
     title: str
-    kind: str = "line"  # or "circle" or "labels"
+    kind: str = "line"  # or "straight", "circle" or "labels"
 
 
 def traits_of(rows: Observations, columns: Columns, periods: Sequence[float], level: Array) -> dict[str, Trait]:
     traits = {"level": Trait(level, "the level"), "task": Trait(rows.task, "the task", "labels")}
     for dim, (column, values) in enumerate(zip(columns.described, (*rows.x.T, *rows.z.T), strict=True)):
-        traits[f"column.{dim}"] = Trait(values, column.name, "labels" if column.labels else "line")
+        is_place = dim in columns.geographic or (columns.is_map and dim < 2)  # a curve in one would stripe the map
+        traits[f"column.{dim}"] = Trait(
+            values, column.name, "labels" if column.labels else "straight" if is_place else "line"
+        )
         traits[f"missing.{dim}"] = Trait(np.isnan(values), f"whether {column.name} is missing", "labels")
     names = {days: f"the {name}" for name, days in CYCLES.items() if columns.dates[0]}
     for number, period in enumerate(periods):
@@ -69,7 +72,9 @@ def _knots(trait: Trait, rows: float) -> Iterator[Array]:
     if trait.kind == "labels":
         yield distinct
         return
-    for count in (count for count in KNOTS if rows >= ROWS_FOR_A_KNOT * count):
+    for count in (
+        count for count in KNOTS[: 1 if trait.kind == "straight" else None] if rows >= ROWS_FOR_A_KNOT * count
+    ):
         even = np.linspace(0, 1, count)
         yield np.arange(count + 1.0) if trait.kind == "circle" else np.unique(np.quantile(values, even))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Training
+from kernelgap.data.geography import continuous_inputs
 from kernelgap.methods.rivals.series import step_of
 from kernelgap.observations import Array, Observations
 
@@ -30,7 +31,9 @@ class Features:
         self.spread = np.where(spread > 0, spread, 1.0)
 
     def plain(self, rows: Observations) -> Array:
-        return np.column_stack([rows.x, rows.z, rows.task])
+        return np.column_stack(
+            [continuous_inputs(rows.x, self.training.rows.x, self.training.columns), rows.z, rows.task]
+        )
 
     def phases(self, rows: Observations) -> Array:
         t = self.step.evened(rows.x[:, 0]) if self.step else rows.x[:, 0]
