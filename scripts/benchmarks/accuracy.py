@@ -4,7 +4,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from scipy.stats import gmean
 
 import kernelgap as kg
+from benchmarks.pretrained import chronos
 from kernelgap.data import Dataset
 from kernelgap.methods import ETS, Auto, SeasonalNaive, Structural, Trees
 
@@ -31,17 +32,6 @@ class Ours:
 
     def __call__(self, data: Dataset) -> np.ndarray:
         return kg.fit(data, self.method).results(data.ood, LEVELS).iloc[:, -len(LEVELS) :].to_numpy()
-
-
-@cache
-def _pipeline():
-    from chronos import BaseChronosPipeline
-
-    return BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
-
-
-def chronos(data: Dataset) -> np.ndarray:
-    return _pipeline().predict_quantiles([data.train.y], len(data.ood), quantile_levels=LEVELS)[0][0][0].numpy()
 
 
 def forecasts(options: argparse.Namespace) -> Iterator[tuple[str, Dataset]]:
@@ -155,6 +145,6 @@ if __name__ == "__main__":
     for name in options.suites or suites:
         tools = {"auto": Ours(Auto()), **SUITES[suites[name]]}
         if options.chronos and name == "forecasts":
-            tools["Chronos-2"] = chronos
+            tools["Chronos-2"] = partial(chronos, LEVELS)
         if problems := list(suites[name](options)):
             print(f"\n{name} ({len(problems)})", compare(problems, tools).round(3).to_string(), sep="\n", flush=True)

@@ -93,7 +93,9 @@ def satellite(options: Namespace) -> Iterator[str]:
         mine = call(ours.default_on_map, str(options.satellite))
         limit = options.patience * mine.seconds
         other = options.baselines and command([sys.executable, options.baselines / "gpboost_satellite.py"], limit=limit)
-        check = "RMSE {:.3f}, coverage {:.3f}".format(*mine.answer) + (f"; {other.answer.strip()}" if other else "")
+        check = "RMSE {:.3f}, coverage {:.3f}".format(*mine.answer) + (
+            f"; {other.answer.splitlines()[-1]}" if other and not other.stopped else ""
+        )
         yield row("the default on the satellite problem", mine, "GPBoost", other, check)
 
 

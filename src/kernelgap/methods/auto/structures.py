@@ -160,7 +160,11 @@ def map_structures(training: Training) -> list[Structure]:
     plane = all(
         np.ptp(degrees) < 90 for degrees in longitudes
     )  # in degrees, it suits a region and not a globe or a pole
-    return [Structure(formula, WIDE_NOISE, inference=inference, neighbours=20, plane=plane)]
+    return [
+        Structure(
+            formula, WIDE_NOISE, inference=inference, neighbours=16 if rows < MOST_FITTED_PLACES else 20, plane=plane
+        )
+    ]
 
 
 def table_structure(training: Training, columns: Sequence[Input]) -> Structure:
