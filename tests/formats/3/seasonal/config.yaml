@@ -23,6 +23,7 @@ dataset:
   time: null
   covariates: null
   categories: null
+  geographic: false
   y_err: null
   task: null
   split: null
@@ -39,6 +40,7 @@ inference:
   _target_: kernelgap.inference.AutoInference
   samples: 4
   seconds: 0.15
+  rows: null
 kernel:
   _target_: kernelgap.kernels.Seasonal
   period: null
@@ -57,7 +59,7 @@ model:
   solver: auto
   neighbours: null
   df: .inf
-  warp: log
+  warp: sqrt
   outliers: null
   noise: null
   calibrate: null

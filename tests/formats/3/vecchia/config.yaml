@@ -25,6 +25,7 @@ dataset:
   time: null
   covariates: null
   categories: null
+  geographic: false
   y_err: null
   task: null
   split: null
@@ -46,6 +47,9 @@ kernel:
   nu: null
   lengthscale: null
   variance: null
+  isotropic: false
+  rotated: false
+  angle: null
 model:
   mean: null
   noise_std: null
