@@ -85,7 +85,7 @@ def test_a_spectral_multi_task_run_logs_its_tables(kernelgap, folder):
         ("kernel.nu=500", "kernel.nu must lie between"),
         ("model.noise_std=nan", "model.noise_std must be"),
         ("model=student_t model.df=2", "model.df must be above 2"),
-        ("dataset=nile dataset.holdout=middle", "'gap', 'end' or 'none'"),
+        ("dataset=nile dataset.holdout=middle", "'gap', 'end', 'none'"),
         ("dataset=csv", "dataset.path is required"),
         ("dataset=csv dataset.path=absent.csv", "no file absent.csv"),
         ("dataset=csv dataset.y=h(m)", """'dataset.y="h(m)"'"""),

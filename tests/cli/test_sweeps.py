@@ -17,7 +17,7 @@ from kernelgap.tracking import provenance
 from kernelgap.tracking.store import Store
 
 SWEEP = ("-m", "seed=0,1", "method=rbf,matern")
-QUICK = ("inference=optimize", "kernel=rbf", "kernel.lengthscale=0.2", "kernel.variance=1")
+QUICK = ("method=rbf", "kernel.lengthscale=0.2", "kernel.variance=1")
 FAULTY = """
 import os, time
 from pathlib import Path
