@@ -55,7 +55,9 @@ def faulty(folder):
 
 
 def by_job(folder):
-    return {(run.data.params["kernel"], run.data.params["seed"]): results(run) for run in runs(folder, "FINISHED")}
+    return {
+        (run.data.tags["kernelgap.method"], run.data.params["seed"]): results(run) for run in runs(folder, "FINISHED")
+    }
 
 
 @pytest.mark.parametrize(
