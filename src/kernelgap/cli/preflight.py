@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,10 @@ from kernelgap.runtime.estimate import Estimate
 from kernelgap.runtime.resources import cores, find_device, threads_for
 from kernelgap.tracking.job import Job
 
-LOGGING_SECONDS = 0.2  # of every run's plots and files
+
+def _logging_seconds(rows: int) -> float:
+    """Of a run's scores, plots and files. The plots thin a long record."""
+    return 0.2 + min(2e-4 * rows, 3.0) + 1e-5 * rows
 
 
 def check_config(job: Job, here: bool = True) -> Experiment:
@@ -56,7 +59,7 @@ def _distinct(jobs: Sequence[Job], here: bool) -> list[list[_Alike]]:
 def _announce(times: list[tuple[_Alike, Estimate]], workers: int) -> None:
     by_method: dict[str, float] = defaultdict(float)
     for alike, estimate in times:
-        by_method[alike.job.method] += alike.count * (estimate.seconds + LOGGING_SECONDS)
+        by_method[alike.job.method] += alike.count * estimate.seconds
     slowest, estimate = max(times, key=lambda pair: by_method[pair[0].job.method])
     share = by_method[slowest.job.method] / sum(by_method.values())
     quicker = (
@@ -96,7 +99,7 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
         for alike in methods:
             result = _attempt(partial(check_method, alike.experiment.method), data, alike.job)
             if isinstance(result, Estimate):
-                times.append((alike, result))
+                times.append((alike, replace(result, seconds=result.seconds + _logging_seconds(len(data.rows)))))
             if isinstance(result, Estimate) or (isinstance(result, MemoryShortageError) and not here):
                 rows.append(np.bincount(data.train.task).max())
             else:
