@@ -1,5 +1,5 @@
 # @package _global_
-# Which kernel should I use? A backtest on disjoint gaps of your table, against two trivial rivals.
+# Which method should I use, and how far from the data? A backtest that suits your table.
 defaults:
   - override /dataset: csv
 
@@ -13,6 +13,9 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      dataset.fold: range(${dataset.folds})
-      method: mean,interpolation,auto,rbf,matern12,matern32,matern52,matern,seasonal
+      dataset.fold: 0 # and the others that there is time for, or all if you give dataset.folds
       inference: auto # in place of optimize
+    methods: # those that cannot take the table, or would take far longer than auto, are left out
+      series: [auto, seasonal, matern, matern12, matern32, rbf, structural, ets, trees, seasonal_naive, interpolation, mean]
+      map: [auto, matern, matern12, matern32, rbf, trees, neighbours, mean]
+      table: [auto, matern, matern32, rbf, trees, ridge, mean]

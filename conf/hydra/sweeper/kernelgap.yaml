@@ -1,2 +1,3 @@
 _target_: hydra_plugins.kernelgap.sweeper.CheckedSweeper
 params: null # keys to sweep and their values, as for Hydra's basic sweeper
+methods: null # for a backtest that suits each table: the methods for a series, a map and a table

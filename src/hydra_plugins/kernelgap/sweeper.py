@@ -1,9 +1,11 @@
+import operator
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +15,17 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 if TYPE_CHECKING:
-    from kernelgap.tracking.job import Job, Outcome
+    from kernelgap.cli.plan import Planned
+    from kernelgap.cli.pool import Aside
+    from kernelgap.tracking.job import Outcome
 
 
 class CheckedSweeper(Sweeper):
     """Hydra's grid sweep, with every job checked before the first starts, and every failure reported."""
 
-    def __init__(self, params: dict[str, Any] | None = None) -> None:
+    def __init__(self, params: dict[str, Any] | None = None, methods: dict[str, list[str]] | None = None) -> None:
         self.params = params or {}
+        self.methods = {shape: list(names) for shape, names in (methods or {}).items()}
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self.context, self.settings = hydra_context, config
@@ -29,14 +34,13 @@ class CheckedSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> list["Outcome"]:
-        from kernelgap.cli.compose import Composer
-        from kernelgap.cli.plan import plan
+        from kernelgap.cli import pool
         from kernelgap.errors import KernelgapError
         from kernelgap.tracking import location
 
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        study = [f"{key}={value}" for key, value in self.params.items()]
-        planned = plan(Composer(self.context.config_loader), study, arguments, name)
+        # The local launcher's workers have imported what the main process then need not.
+        aside = pool.in_worker if hasattr(self.engine, "run") else operator.call
+        planned = self._plan(arguments, aside)
         jobs = list(planned.values())
         on_slurm = "slurm" in type(self.engine).__name__.lower()
         if on_slurm and any(location.sqlite_file(location.resolve(job.tracking["uri"])) for job in jobs):
@@ -48,21 +52,31 @@ class CheckedSweeper(Sweeper):
         from kernelgap.cli.sweep import run_sweep
 
         if hasattr(self.engine, "run"):
-            from kernelgap.cli import pool
-
-            return run_sweep(jobs, pool.check, self.engine.run)
+            return run_sweep(jobs, pool.check, self.engine.run, aside)
         from kernelgap.cli import preflight
 
         try:
             check = partial(preflight.check, here=not on_slurm)
-            return run_sweep(jobs, check, lambda _jobs, _workers, advance: self._launch_stock(planned, advance))
+            return run_sweep(jobs, check, lambda _jobs, _workers, advance: self._launch_stock(planned, advance), aside)
         finally:
             folder = Path(self.settings.hydra.sweep.dir)
             for empty in (*folder.glob("[0-9]*"), folder):
                 with suppress(OSError):  # only the empty ones go
                     empty.rmdir()
 
-    def _launch_stock(self, planned: dict[tuple[str, ...], "Job"], advance: Callable[[int], None]) -> list["Outcome"]:
+    def _plan(self, arguments: list[str], aside: "Aside") -> "Planned":
+        from kernelgap.cli.compose import Composer
+        from kernelgap.cli.plan import named, plan
+        from kernelgap.cli.suiting import suited
+
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        study = [f"{key}={value}" for key, value in self.params.items()]
+        if self.methods:
+            study.append(f"method={','.join(dict.fromkeys(chain(*self.methods.values())))}")
+        planned = plan(composer := Composer(self.context.config_loader), study, arguments, name)
+        return named(suited(composer, planned, self.methods, arguments, aside) if self.methods else planned, arguments)
+
+    def _launch_stock(self, planned: "Planned", advance: Callable[[int], None]) -> list["Outcome"]:
         from kernelgap.cli import cluster
         from kernelgap.cli.sweep import recover
 

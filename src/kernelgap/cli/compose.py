@@ -31,7 +31,7 @@ from kernelgap.errors import KernelgapError, choices
 from kernelgap.tracking.job import GROUPS, METHOD_GROUPS, Job
 
 CONFIG_NAME = "config"
-NOT_REPEATED = ("hydra", "tracking.resume", "tracking.sweep")
+NOT_REPEATED = ("hydra", "tracking.resume", "tracking.sweep", "tracking.label")
 
 
 def config_loader(config_dir: str | None) -> ConfigLoaderImpl:
@@ -93,7 +93,7 @@ def job_from(
     with explained():
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     resolved.pop("hydra", None)
-    sweep = resolved.get("tracking", {}).pop("sweep", None)
+    of_sweep = {key: resolved.get("tracking", {}).pop(key, None) or "" for key in ("sweep", "sweep_command", "label")}
     named = {group: str(chosen[group]) for group in (*GROUPS, "method", "experiment") if chosen.get(group)}
     if isinstance(resolved.get("method"), dict):  # a class, which stands in for the GP
         if "_target_" not in resolved["method"]:
@@ -109,7 +109,7 @@ def job_from(
         named,
         tuple(argument for argument in arguments if not argument.lstrip("+~").startswith(NOT_REPEATED)),
         method,
-        sweep or "",
+        **of_sweep,
     )
     if method:
         return job

@@ -45,11 +45,13 @@ def run_one(job: Job) -> Outcome:
     from kernelgap.tracking.store import Store
 
     preflight.check_config(job)
-    Store.open(job.tracking["uri"], create=True).prepare(str(job.tracking["experiment"]))
+    store = Store.open(job.tracking["uri"], create=True)
+    runs = store.prepare(str(job.tracking["experiment"]))
     outcome = execute(job)
     if outcome.error:
         raise KernelgapError(outcome.error)
     tables.print_run(outcome)
+    print(f"Runs: {runs}", file=sys.stderr)
     return outcome
 
 

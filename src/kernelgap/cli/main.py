@@ -62,6 +62,7 @@ def _commands() -> dict[str, Parser]:
     report.add_argument("--sweep", metavar="ID", help="only the runs that this sweep made")
     for form in ("csv", "markdown", "latex"):
         report.add_argument(f"--{form}", metavar="FILE", type=Path, help="write the table there too")
+    report.add_argument("--html", metavar="FILE", type=Path, help="write the whole answer as one page")
 
     rerun = command("rerun", "repeat a run from its stored configuration", stored_run=True)
     rerun.add_argument("overrides", nargs="*", metavar="KEY=VALUE")

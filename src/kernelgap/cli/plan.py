@@ -1,19 +1,26 @@
 """Which of a sweep's overrides each job gets. One that has an effect on no job is an error."""
 
+import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
 from kernelgap.cli.compose import Composer
 from kernelgap.cli.naming import is_auto, is_rival
-from kernelgap.cli.overrides import key_of, names_gp, of_gp, parse
+from kernelgap.cli.overrides import key_of, names_gp, of_gp, parse, quoted
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking.job import Job
+from kernelgap.tracking.secrets import redact_override
 
 CUTS = ("holdout_size", "holdout_from", "holdout_to", "holdout_by")
+MAX_LABEL = 200
+
+Planned = dict[tuple[str, ...], Job]
+"""Each job by its overrides."""
 
 
 def idle_keys(dataset: Mapping[str, Any]) -> dict[str, str]:
@@ -110,8 +117,8 @@ def _shared_out(composer: Composer, batch: list[list[str]], typed_keys: set[str]
     return planned
 
 
-def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: str) -> dict[tuple[str, ...], Job]:
-    """Each job by its overrides. `study` holds what the experiment's own file sweeps."""
+def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: str) -> Planned:
+    """`study` holds what the experiment's own file sweeps."""
     words = [*study, *typed, f"tracking.sweep={sweep}"]
     (batch,) = BasicSweeper.split_arguments([parse(word) for word in words], None)
     if not batch:
@@ -125,3 +132,22 @@ def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: 
         kept = tuple(word for word in overrides if key_of(word) not in idle)
         planned[kept] = job if kept == overrides else composer.job(kept)
     return planned
+
+
+def named(planned: Planned, typed: Sequence[str]) -> Planned:
+    """With the sweep's command, and a label for each job that would share its name. Overrides carry both."""
+    first = next(iter(planned.values()))
+    flags = [word for word in first.arguments if word.startswith("--")]
+    typed = [word for word in typed if key_of(word) != "tracking.resume"]
+    command = shlex.join(["kernelgap", "-m", *flags, *(redact_override(word, first.config) for word in typed)])
+    shared: dict[str, set[str]] = {}
+    for words, job in planned.items():
+        shared[job.name] = shared.get(job.name, set(words)) & set(words)
+    jobs = {}
+    for words, job in planned.items():
+        label = " ".join(redact_override(word, job.config) for word in words if word not in shared[job.name])[
+            :MAX_LABEL
+        ]
+        told = (f"+tracking.sweep_command={quoted(command)}", f"+tracking.label={quoted(label)}")
+        jobs[*words, *told] = replace(job, sweep_command=command, label=label)
+    return jobs

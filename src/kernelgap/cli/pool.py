@@ -4,14 +4,18 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from kernelgap.errors import KernelgapError
 from kernelgap.tracking.job import DIED, Job, Outcome
+
+Aside = Callable[..., Any]
+"""Calls a function with its arguments, here or `in_worker`."""
 
 
 @cache
@@ -63,6 +67,15 @@ def check(jobs: Sequence[Job]) -> int:
         return _worker().submit(_check, jobs).result()
     except BrokenProcessPool:
         return 1
+    finally:
+        _stop_workers()
+
+
+def in_worker(step: Callable[..., Any], /, *arguments: Any) -> Any:
+    try:
+        return _worker().submit(step, *arguments).result()
+    except BrokenProcessPool:
+        raise KernelgapError(f"A step of the sweep failed. {DIED}") from None
     finally:
         _stop_workers()
 

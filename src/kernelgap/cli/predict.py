@@ -16,6 +16,8 @@ from kernelgap.data.writing import check_format, check_output, csv_blocks, is_sa
 from kernelgap.errors import DataError, KernelgapError
 from kernelgap.methods import Fitted, storage
 from kernelgap.runtime.progress import progress
+from kernelgap.serving.vouching import Vouching
+from kernelgap.tracking.backtests import Backtests
 from kernelgap.tracking.runs import data_files, note_on_held_out
 from kernelgap.tracking.store import Store, explained
 
@@ -49,8 +51,10 @@ def _query(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]
     return query
 
 
-def _answer(arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path]) -> serving.Answer:
-    request = serving.Request(arguments.quantiles, arguments.samples, arguments.seed or 0)
+def _answer(
+    arguments: argparse.Namespace, fitted: Fitted, trained_on: list[Path], vouching: Vouching
+) -> serving.Answer:
+    request = serving.Request(arguments.quantiles, arguments.samples, arguments.seed or 0, vouching)
     if arguments.grid is not None:
         return serving.gridded(fitted, arguments.grid, request)
     if arguments.table is None:
@@ -77,17 +81,18 @@ def main(arguments: argparse.Namespace) -> int:
     store.close_dead_runs()
     with explained(store.uri), store.artifact(arguments.run_id, storage.FILE) as file:
         run, fitted = store.run(arguments.run_id), storage.load(file, arguments.trust)
+        backtests = Backtests.of(store, run)
     if output := arguments.output:
         kept = dict.fromkeys(data_files(run), "the run's training file") | store.own_files
         if arguments.table:
             kept[Path(arguments.table)] = "the file that is being read"
         check_output(output, "--output", kept)
-    answer = _answer(arguments, fitted, data_files(run))
+    answer = _answer(arguments, fitted, data_files(run), vouching := Vouching(backtests.gaps, backtests.forecasts))
     if output:
         check_format(output, answer.rows)
         write_table(_counted(answer), output)
     else:
         sys.stdout.writelines(csv_blocks(_counted(answer)))
-    for note in (*answer.notes, *note_on_held_out(run, arguments.fill)):
+    for note in (*answer.notes, *note_on_held_out(run, arguments.fill), *vouching.notes()):
         print(f"Note: {_with_flags(note)}.", file=sys.stderr)
     return 0

@@ -7,19 +7,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from kernelgap.data import Dataset
 from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
 from kernelgap.library.fitting import check as check_method
+from kernelgap.methods import Auto, GaussianProcess, Method
 from kernelgap.methods.building import Experiment
 from kernelgap.runtime.estimate import Estimate
-from kernelgap.runtime.resources import cores, find_device, threads_for
+from kernelgap.runtime.resources import MAX_THREADS, cores, find_device
 from kernelgap.tracking.job import Job
 
+AROUND_THE_RUNS = 6.0  # seconds, for each worker's imports and the report
 
-def _logging_seconds(rows: int) -> float:
-    """Of a run's scores, plots and files. The plots thin a long record."""
-    return 0.2 + min(2e-4 * rows, 3.0) + 1e-5 * rows
+
+def estimated(method: Method, data: Dataset) -> Estimate:
+    """Of a whole run, or the error that would fail it."""
+    estimate = check_method(method, data)
+    seconds = estimate.seconds + 0.12 + min(3e-5 * len(data.rows), 1.0) + 1e-5 * len(data.rows)
+    if isinstance(method, GaussianProcess | Auto):  # its joint densities and figures follow the cost of its fit
+        seconds += min(1.5 * estimate.seconds, 0.3 + 0.55 * estimate.seconds)
+    return replace(estimate, seconds=seconds)
 
 
 def check_config(job: Job, here: bool = True) -> Experiment:
@@ -66,9 +72,8 @@ def _announce(times: list[tuple[_Alike, Estimate]], workers: int) -> None:
         [f"leaving out {slowest.job.method} ({share:.0%} of the time)"] if len(by_method) > 1 else estimate.quicker
     )
     runs = sum(alike.count for alike, _ in times)
-    Estimate(sum(by_method.values()) / min(workers, runs), (*quicker, "fewer seeds or folds")).announce(
-        f"These {runs:,} runs", from_worker=True
-    )
+    seconds = AROUND_THE_RUNS + sum(by_method.values()) / min(workers, runs)
+    Estimate(seconds, (*quicker, "fewer seeds or folds")).announce_sweep(runs)
 
 
 def _attempt(step: Callable[[Any], Any], argument: Any, job: Job) -> Any:
@@ -88,7 +93,7 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
     """
     faults: list[Exception] = []
     unread: dict[str | None, Exception] = {}
-    rows, times, readable = [], [], set()
+    threaded, times, readable = [], [], set()
     for methods in _distinct(jobs, here):
         job, experiment = methods[0].job, methods[0].experiment
         data, path = _attempt(experiment.load, experiment.seed, job), job.config["dataset"].get("path")
@@ -97,19 +102,19 @@ def check(jobs: Sequence[Job], here: bool = True) -> int:
             continue
         readable.add(path)
         for alike in methods:
-            result = _attempt(partial(check_method, alike.experiment.method), data, alike.job)
+            result = _attempt(partial(estimated, alike.experiment.method), data, alike.job)
             if isinstance(result, Estimate):
-                times.append((alike, replace(result, seconds=result.seconds + _logging_seconds(len(data.rows)))))
+                times.append((alike, result))
             if isinstance(result, Estimate) or (isinstance(result, MemoryShortageError) and not here):
-                rows.append(np.bincount(data.train.task).max())
+                threaded.append(isinstance(result, Estimate) and result.is_threaded)
             else:
                 faults.append(result)
     # A file that one job can read is sound, so another job's trouble with it is a typo.
     typos = [error for path, error in unread.items() if path and path in readable]
-    if (fatal := typos if rows else faults) and all(isinstance(fault, DataError) for fault in fatal):
+    if (fatal := typos if threaded else faults) and all(isinstance(fault, DataError) for fault in fatal):
         raise fatal[0]
     on_gpu = any(job.config["device"] == "cuda" for job in jobs)  # each was checked against the whole card
-    workers = 1 if on_gpu else max(1, cores() // threads_for(max(rows, default=0)))
+    workers = 1 if on_gpu else max(1, cores() // MAX_THREADS) if any(threaded) else cores()
     if times and here and not on_gpu:
         _announce(times, workers)
     return workers

@@ -1,43 +1,38 @@
 """`kernelgap report`: tables and figures across an experiment's runs."""
 
 import argparse
-import re
 import sys
 
 import pandas as pd
 
 from kernelgap.cli import tables
-from kernelgap.data.writing import as_csv, check_format, check_output, replacing, write_table
+from kernelgap.data.writing import check_format, check_output, replacing, write_table
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import formats
 from kernelgap.evaluation.grouping import group_runs
 from kernelgap.evaluation.ranking import Ranking, against_baseline, rank
 from kernelgap.plots.canvas import png
 from kernelgap.plots.comparison import plot_ranking
+from kernelgap.tracking import views
+from kernelgap.tracking.reports import Report, file_name, numbers
 from kernelgap.tracking.runs import FILE_TAG, data_files
 from kernelgap.tracking.store import Row, Store, explained
 
-REPORTS = "reports"  # an experiment of their own keeps them out of the table of runs
 MAX_FIGURES = 20
-FORMS = ("csv", "markdown", "latex")
+FORMS = ("csv", "markdown", "latex", "html")
 
 
-def _log(store: Store, name: str, rankings: list[Ranking], table: str) -> str:
-    """Where the figures went, or why they went nowhere: a store that is only readable still gives its tables."""
-    drawn = [ranking for ranking in rankings if ranking.table["runs"].any()]
+def _log(report: Report, table: pd.DataFrame) -> str:
+    """Where the report went, or why it went nowhere: a store that is only readable still gives its tables."""
+    drawn = [ranking for ranking in report.rankings if ranking.table["runs"].any()][:MAX_FIGURES]
+    spreads = {file_name(number, ranking): png(plot_ranking(ranking)) for number, ranking in enumerate(drawn, 1)}
     try:
-        with explained(store.uri):
-            run = store.client.create_run(store.experiment(REPORTS), run_name=f"report on {name}").info
-            files = {
-                f"{number}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', ranking.data)[:80]}.png": png(plot_ranking(ranking))
-                for number, ranking in enumerate(drawn[:MAX_FIGURES], 1)
-            }
-            store.upload(run, files | {"report.csv": table.encode()})
-            store.client.set_terminated(run.run_id)
+        run_id, page = report.log(table, spreads)
     except KernelgapError:
         return "The store cannot be written, so no figures were saved."
-    which = f"The figures of the first {MAX_FIGURES} datasets" if len(drawn) > MAX_FIGURES else "The figures"
-    return f"{which} are in run {run.run_id} of experiment {REPORTS}."
+    return (
+        f"The figures are in run {run_id} of experiment {views.REPORTS}.\nRanking: {views.link(report.store.uri, page)}"
+    )
 
 
 def _check_outputs(arguments: argparse.Namespace, store: Store, runs: list[Row]) -> None:
@@ -74,22 +69,26 @@ def main(arguments: argparse.Namespace) -> int:
         )
     _check_outputs(arguments, store, runs)
     rankings = rank(group_runs(pd.DataFrame(runs)), arguments.metric)
+    report = Report(store, f"report on {name}", rankings)
     if arguments.baseline:
         table = against_baseline(rankings, baseline := _baseline(rankings, arguments.baseline))
         metric = next(ranking.metric for ranking in rankings if len(ranking.paired))
         sections = [(name, formats.baseline_text(table, baseline), formats.baseline_caption(table, metric, baseline))]
-        numbers = table.set_axis([" ".join(column).strip() for column in table.columns], axis=1).reset_index()
+        figures = table.set_axis([" ".join(column).strip() for column in table.columns], axis=1).reset_index()
         tables.print_table(*sections[0])
     else:
         sections = [(ranking.data, formats.ranking_text(ranking), formats.caption(ranking)) for ranking in rankings]
-        numbers = pd.concat({ranking.data: ranking.table for ranking in rankings}, names=["data"]).reset_index()
-        for ranking in rankings:
-            tables.print_ranking(ranking)
+        figures = numbers(rankings)
+        for answer in report.answers:
+            tables.print_ranking(answer.ranking, answer.verdict)
     if arguments.csv:
-        write_table([numbers], arguments.csv)
+        write_table([figures], arguments.csv)
     for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):
         if file:
             with replacing(file) as draft:
                 draft.write_text("\n".join(form(*section) for section in sections), encoding="utf-8")
-    print(f"{len(runs):,} runs of experiment {name}. {_log(store, name, rankings, as_csv(numbers))}", file=sys.stderr)
+    if arguments.html:
+        with replacing(arguments.html) as draft:
+            draft.write_text(report.html, encoding="utf-8")
+    print(f"{len(runs):,} runs of experiment {name}. {_log(report, figures)}", file=sys.stderr)
     return 0

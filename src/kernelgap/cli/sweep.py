@@ -9,14 +9,18 @@ from threading import Thread
 import pandas as pd
 
 from kernelgap.cli import tables
+from kernelgap.cli.pool import Aside
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import identity
 from kernelgap.evaluation.grouping import group_runs
-from kernelgap.evaluation.ranking import rank
+from kernelgap.evaluation.ranking import Ranking, rank
+from kernelgap.evaluation.verdict import verdict
 from kernelgap.runtime.progress import progress
+from kernelgap.tracking import views
 from kernelgap.tracking.job import Job, Outcome
+from kernelgap.tracking.secrets import redact_text
 from kernelgap.tracking.server import watching
-from kernelgap.tracking.store import Row, Store, explained
+from kernelgap.tracking.store import ERROR_TAG, Row, Store, explained
 
 MANY_JOBS = 20
 
@@ -34,7 +38,7 @@ def _row(outcome: Outcome) -> Row:
     entries = {
         f"{kind}.{key}": value for kind, part in (("params", job.params), ("tags", tags)) for key, value in part.items()
     }
-    return {"status": "FAILED", "start_time": 0} | entries
+    return {"status": "FAILED", "start_time": 0, f"tags.{ERROR_TAG}": outcome.error} | entries
 
 
 def recover(jobs: Sequence[Job], error: str) -> list[Outcome]:
@@ -49,11 +53,11 @@ def recover(jobs: Sequence[Job], error: str) -> list[Outcome]:
     ]
 
 
-def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome]:
+def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch, aside: Aside) -> list[Outcome]:
     stores = {uri: Store.open(uri, create=True) for uri in {job.tracking["uri"] for job in jobs}}
     workers = check(jobs)
-    for uri, experiment in {(job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs}:
-        stores[uri].prepare(experiment)
+    places = dict.fromkeys((job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs)
+    links = [f"Runs:    {stores[uri].prepare(experiment)}" for uri, experiment in places]
     if len(jobs) > MANY_JOBS:  # the table will need it, and the workers leave moments idle while they write
         Thread(target=import_module, args=["scipy.stats"]).start()
     status = "KILLED"
@@ -64,16 +68,38 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch) -> list[Outcome
     finally:
         for store in stores.values():
             store.close_sweep(jobs[0].sweep, status)
-    _summarise(outcomes)
+    _summarise(outcomes, links, aside)
     return outcomes
 
 
-def _summarise(outcomes: Sequence[Outcome]) -> None:
+def _reported(job: Job, rankings: list[Ranking]) -> tuple[list[list[str]], list[str]]:
+    """Log the sweep's page, and give each dataset's verdict and the links to it."""
+    from kernelgap.tracking.reports import Report, numbers
+
+    store = Store.open(job.tracking["uri"])
+    report = Report(store, f"{job.tracking['experiment']}, sweep {job.sweep}", rankings)
+    run_id, page = report.log(numbers(rankings), {})
+    links = [f"Page:    {file}"] if (file := store.local_artifact(run_id, views.PAGE)) else []
+    return [answer.verdict for answer in report.answers], [*links, f"Ranking: {views.link(store.uri, page)}"]
+
+
+def _rank(outcomes: Sequence[Outcome], aside: Aside) -> list[str]:
+    """Print the tables, and give the links to their page. Nothing that befalls the page costs a sweep its tables."""
+    rankings = rank(group_runs(pd.DataFrame(map(_row, outcomes))))
+    try:
+        verdicts, links = aside(_reported, outcomes[0].job, rankings)
+    except Exception as error:
+        verdicts, links = list(map(verdict, rankings)), [f"The page could not be made: {redact_text(str(error))}"]
+    for ranking, lines in zip(rankings, verdicts, strict=True):
+        tables.print_ranking(ranking, lines)
+    return links
+
+
+def _summarise(outcomes: Sequence[Outcome], links: list[str], aside: Aside) -> None:
     finished = [outcome.run for outcome in outcomes if outcome.run]
     failed = [outcome for outcome in outcomes if not outcome.run]
     if finished:
-        for ranking in rank(group_runs(pd.DataFrame(map(_row, outcomes)))):
-            tables.print_ranking(ranking)
+        links = [*links, *_rank(outcomes, aside)]
     notes = Counter(
         note.partition(" (")[0] for run in finished for note in run.get("tags.kernelgap.notes", "").split("; ") if note
     )
@@ -81,8 +107,9 @@ def _summarise(outcomes: Sequence[Outcome]) -> None:
         print(f"In {count} of {len(outcomes)} runs, {note}.", file=sys.stderr)
     reused = sum(outcome.reused for outcome in outcomes)
     print(
-        f"Sweep {outcomes[0].job.sweep}: {len(finished) - reused} finished, {reused} reused, {len(failed)} "
-        "failed. Browse with: kernelgap ui",
+        f"Sweep {outcomes[0].job.sweep}: {len(finished) - reused} finished, {reused} reused, {len(failed)} failed.",
+        *links,
+        sep="\n",
         file=sys.stderr,
     )
     for failure in failed:

@@ -1,7 +1,6 @@
 """Results on standard output."""
 
-import shlex
-import sys
+from collections.abc import Sequence
 
 import pandas as pd
 from rich import box
@@ -10,17 +9,8 @@ from rich.table import Table
 
 from kernelgap.evaluation.formats import caption, ranking_text
 from kernelgap.evaluation.ranking import METRICS, Ranking
+from kernelgap.evaluation.verdict import final_fit
 from kernelgap.tracking.job import Outcome
-
-BACKTEST_KEYS = (
-    "experiment",
-    "dataset",
-    "dataset.fold",
-    "dataset.folds",
-    "dataset.adjacent",
-    "dataset.id_size",
-    "seed",
-)
 
 
 def print_table(title: str, text: pd.DataFrame, note: str = "") -> None:
@@ -54,25 +44,10 @@ def print_run(outcome: Outcome) -> None:
     for note in filter(None, run.get("tags.kernelgap.notes", "").split("; ")):
         print(f"Note: {note}.")
     print(f"Run {run['run_id']}" + (" (finished before, and reused)" if outcome.reused else ""))
-    print("Browse with: kernelgap ui", file=sys.stderr)
 
 
-def _final_fit(ranking: Ranking) -> str | None:
-    """After a backtest, the winner's own command without the cuts."""
-    run = ranking.runs[(ranking.runs["method"] == ranking.best) & ranking.runs["finished"]].iloc[-1]
-    words = shlex.split(run["tags.kernelgap.command"])[1:]
-    if not str(run.get("params.dataset.fold")).isdigit() or words[:1] == ["rerun"]:
-        return None
-    kept = [
-        word
-        for word in words
-        if (key := word.partition("=")[0]) not in BACKTEST_KEYS and not key.startswith("dataset.holdout")
-    ]
-    return shlex.join(["kernelgap", f"dataset={run['params.dataset']}", *kept, "dataset.holdout=none"])
-
-
-def print_ranking(ranking: Ranking) -> None:
-    lines = [caption(ranking), ranking.verdict_on_rivals()]
-    if ranking.best and len(ranking.table) > 1 and (command := _final_fit(ranking)):
-        lines.append(f"To fit {ranking.best} on all the data:\n  {command}")
-    print_table(ranking.data, ranking_text(ranking), "\n".join(filter(None, lines)))
+def print_ranking(ranking: Ranking, verdict: Sequence[str]) -> None:
+    lines = [caption(ranking), *verdict]
+    if command := final_fit(ranking):
+        lines.append(f"To fit {ranking.recommended} on all the data:\n  {command}")
+    print_table(ranking.data, ranking_text(ranking), "\n".join(lines))

@@ -10,6 +10,7 @@ from kernelgap.data.columns import Columns
 from kernelgap.data.dataset import ID, OOD, TRAIN, UNUSED
 from kernelgap.data.dates import read_dates
 from kernelgap.data.folds import from_the_middle, regions, shuffled
+from kernelgap.data.gaps import in_blocks, in_gaps
 from kernelgap.errors import DataError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
@@ -27,7 +28,8 @@ class Holdout:
     explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks spread over the
     record, and ends are rolling origins through its second half; `adjacent` packs them side by side instead.
     "blocks" holds out a compact region of the inputs, "groups" some of the values of the column `holdout_by`, and
-    "random" some rows. "auto" is "blocks" for a map, and otherwise "gap".
+    "random" some rows. "auto" holds out many gaps at once, as long as the record's own, or several blocks where there
+    are several inputs.
     `id_size` is the share of the other rows that is held out at random.
 
     >>> len(kg.from_frame(table, holdout=kg.Holdout("end", holdout_size=7)).ood)
@@ -76,10 +78,21 @@ class Holdout:
     def _bounded(self) -> bool:
         return self.holdout_from is not None or self.holdout_to is not None
 
+    @property
+    def _too_few(self) -> str:
+        return (
+            f"too few for {self.folds} disjoint folds of this size. "
+            "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
+        )
+
+    def _length(self, count: int) -> int | None:
+        """`holdout_size` as a number of the `count` distinct values."""
+        size = self.holdout_size
+        return None if size is None else max(1, round(size * count)) if size < 1 else int(size)
+
     def _block(self, count: int) -> tuple[int, int]:
         """Which of `count` distinct values are held out, as a range."""
-        size = self.holdout_size
-        length = None if size is None else max(1, round(size * count)) if size < 1 else int(size)
+        size, length = self.holdout_size, self._length(count)
         if self.fold is None:
             length = length or max(1, round(DEFAULT_SIZE * count))
             start = count - length if self.holdout == "end" else (count - length) // 2
@@ -88,10 +101,7 @@ class Holdout:
         length = length or count // (2 * self.folds if self.holdout == "end" else self.folds + 2)
         spare = count - self.folds * length
         if not length or spare < 2:
-            raise DataError(
-                f"{count} distinct inputs are too few for {self.folds} disjoint folds of this size. "
-                "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
-            )
+            raise DataError(f"{count} distinct inputs are {self._too_few}")
         if size is None or self.adjacent:
             start = (spare if self.holdout == "end" else spare // 2) + self.fold * length
         elif self.holdout == "end":
@@ -124,8 +134,16 @@ class Holdout:
     def for_columns(self, columns: Columns) -> "Holdout":
         if self.holdout != "auto":
             return self
-        along_one = self.holdout_by is not None or self._bounded or self.adjacent
-        return replace(self, holdout="blocks" if (columns.is_map or columns.geographic) and not along_one else "gap")
+        if self.holdout_by is not None or self._bounded or self.adjacent:
+            return replace(self, holdout="gap")
+        return replace(self, holdout="random") if set(columns.x) <= columns.categories.keys() else self
+
+    def _suited(self, along: Array, dates: bool) -> Array:
+        """Which rows of one task "auto" holds out."""
+        length, fold = self._length(len(np.unique(along, axis=0))), self.fold or 0
+        if along.ndim == 1:
+            return in_gaps(along, dates, length, fold, self.folds)
+        return in_blocks(along, length, fold, self.folds)
 
     def _scattered(self, along: Array, rng: np.random.Generator) -> Array:
         """Which rows are held out."""
@@ -133,17 +151,14 @@ class Holdout:
             part = from_the_middle(along)
         else:
             part = shuffled(along if self.holdout == "groups" else np.arange(len(along)), rng)
-        count, size = part.max() + 1, self.holdout_size or DEFAULT_SIZE
-        length = max(1, round(size * count)) if size < 1 else int(size)
+        count = part.max() + 1
+        length = self._length(count) or max(1, round(DEFAULT_SIZE * count))
         if self.fold is None:
             return part < length
         pieces = count // length if self.holdout_size else self.folds
         if not self.folds <= pieces <= count:
             what = {"blocks": "places", "groups": "groups", "random": "rows"}[self.holdout]
-            raise DataError(
-                f"{count} {what} are too few for {self.folds} disjoint folds of this size. "
-                "Lower dataset.folds (and sweep dataset.fold to match) or dataset.holdout_size"
-            )
+            raise DataError(f"{count} {what} are {self._too_few}")
         if self.holdout == "blocks":
             piece = regions(along, pieces)
         else:
@@ -169,6 +184,8 @@ class Holdout:
                     beyond = position >= stop
                 split[at[position >= start]] = OOD
                 split[at[beyond]] = UNUSED if self.holdout == "end" else TRAIN
+            elif self.holdout == "auto":
+                split[at[self._suited(along[at], dates)]] = OOD
             training = at[split[at] == TRAIN]
             if self.id_size and len(training) > 1:
                 count = np.clip(round(self.id_size * len(training)), 1, len(training) - 1)
@@ -183,6 +200,8 @@ class Holdout:
                     f"The holdout leaves no training rows in a series of {len(at)}. "
                     "Make it smaller, or give dataset.holdout=none or dataset.split"
                 )
+        if self.holdout == "auto" and not (split == OOD).any():
+            raise DataError(f"The distinct inputs are {self._too_few}")
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")
         return split

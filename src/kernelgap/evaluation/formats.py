@@ -2,12 +2,16 @@
 
 import math
 import re
+from itertools import compress
 from typing import Any
 
 import pandas as pd
 
-from kernelgap.evaluation.ranking import Ranking, direction
+from kernelgap.evaluation.layout import Layout
+from kernelgap.evaluation.ranking import INTERVALS, Ranking, direction
+from kernelgap.evaluation.reach import Reach
 
+FAULTS = ["overconfident", "inaccurate"]
 PAIRED = "paired, with a 95% interval (* leaves out zero)"
 BETTER = {
     "lower": "lower is better",
@@ -36,6 +40,10 @@ def _estimate(value: float, error: float, sign: str = "") -> str:
     return f"{value:{sign}.4g}" + ("" if math.isnan(error) else f" ± {error:.2g}")
 
 
+def _brief(value: float) -> str:
+    return "" if math.isnan(value) else f"{float(f'{value:.3g}'):g}"
+
+
 def _difference(value: float, interval: float) -> str:
     """A star marks an interval that leaves out zero."""
     return _estimate(value, interval, "+") + (" *" if abs(value) > interval else "")
@@ -48,10 +56,31 @@ def ranking_text(ranking: Ranking) -> pd.DataFrame:
         text["failed"] = table["failed"].astype(str)
     for name in table:
         if f"{name}_se" in table and table[name].notna().any():
-            text[name] = list(map(_estimate, table[name], table[f"{name}_se"]))
+            brief = name in INTERVALS and name != ranking.metric
+            text[name] = list(map(_brief, table[name]) if brief else map(_estimate, table[name], table[f"{name}_se"]))
     if len(table) > 1 and direction(ranking.metric):
         text["behind best"] = [_behind(ranking, row) for row in table.itertuples()]
+    if table[FAULTS].any(axis=None):
+        text["fault"] = [", ".join(compress(FAULTS, flags)) for flags in table[FAULTS].to_numpy()]
     return text
+
+
+def reach_text(reach: Reach, methods: list[str], layout: Layout) -> pd.DataFrame:
+    def far(distance: float) -> str:
+        return "" if math.isnan(distance) else layout.in_words(distance)
+
+    limits = [reach.limits(method) for method in methods]
+    return pd.DataFrame(
+        {
+            "method": methods,
+            "intervals held up to": [far(limit.held) or "nowhere" for limit in limits],
+            f"held, and beat {reach.rival}, up to": [
+                far(limit.trusted) or ("" if method == reach.rival else "nowhere")
+                for method, limit in zip(methods, limits, strict=True)
+            ],
+            "tested up to": [far(limit.tested) for limit in limits],
+        }
+    )[[not math.isnan(limit.tested) for limit in limits]]
 
 
 def _behind(ranking: Ranking, row: Any) -> str:

@@ -3,13 +3,22 @@
 import numpy as np
 import pandas as pd
 
+from kernelgap.data import Columns
 from kernelgap.data.dataset import SPLITS, TRAIN, Dataset
 from kernelgap.data.distance import distances
+from kernelgap.evaluation.layout import Layout, Shape
 from kernelgap.methods import Fitted
 from kernelgap.models.distributions import TAIL
 from kernelgap.observations import Array
 
 COLUMNS = ("mean", "std", "std_latent", "lower", "upper", "log_density", "cdf", "crps")
+
+
+def layout_of(columns: Columns) -> Layout:
+    shape: Shape = "series" if columns.is_series else "map" if columns.is_map else "table"
+    x = [] if shape == "table" else list(columns.x)
+    dates, geographic = shape == "series" and columns.dates[0], list(columns.geographic) if shape == "map" else []
+    return Layout(shape, x, columns.y, dates, geographic, columns.task is not None)
 
 
 def outliers_of(fitted: Fitted, data: Dataset) -> Array:

@@ -13,7 +13,14 @@ from kernelgap.errors import KernelgapError, choices
 METRICS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood")
 RANKED_BY = ("diag_nlml_ood", "diag_nlml_id", "nlml_train")
 CONFIDENCE = 0.95
-NOMINAL_COVERAGE = 0.95
+INTERVALS = ("coverage_ood", "width_ood")
+NOMINAL_COVERAGE, LOW_COVERAGE, FAILING_COVERAGE = 0.95, 0.9, 0.85
+WORSE_ERROR = 1.1  # times the least RMSE; a smaller loss is no reason to distrust a method
+
+
+def holds(coverage: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Whether 95% intervals hold. They do not below 85%, nor below 90% where chance, the `error`, cannot explain it."""
+    return ~((coverage < FAILING_COVERAGE) | ((coverage < LOW_COVERAGE) & (coverage + error < NOMINAL_COVERAGE)))
 
 
 def direction(metric: str) -> Literal["lower", "higher", "nominal"] | None:
@@ -63,24 +70,14 @@ class Ranking:
     def best(self) -> str | None:
         return self.table.index[0] if len(self.paired) else None
 
-    def verdict_on_rivals(self) -> str | None:
-        """Whether the best kernel does better than the best rival, if there are both. No rival is left out."""
-        roles = self.runs.groupby("method")[["rival", "trivial"]].any()
-        kernels = [name for name in self.paired if not roles.at[name, "rival"]]
-        rivals = [name for name in self.losses if roles.at[name, "rival"]]
-        if not len(self.paired) or not kernels or not rivals:
-            return None
-        kernel = self.paired[kernels].mean().idxmin()
-        gains = _differences(self.losses, self.paired, kernel)[rivals].dropna(axis=1, how="all")
-        if gains.empty:
-            return None
-        gain = gains[rival := gains.mean().idxmin()].dropna()
-        called = "the trivial rival" if roles.at[rival, "trivial"] else "the rival"
-        if gain.mean() <= 0:
-            return f"No kernel beats {called} {rival}."
-        if not gain.mean() > paired_interval(gain, self.losses.shape[1]):
-            return f"No kernel clearly beats {called} {rival}: {kernel}'s lead could be chance."
-        return f"{kernel} beats {'the trivial rivals' if roles.loc[rivals, 'trivial'].all() else 'every rival'}."
+    @property
+    def recommended(self) -> str | None:
+        """The best, or where its intervals do not hold, the best that has no fault."""
+        sound = self.table.index[self.table["competes"] & ~self.table["overconfident"] & ~self.table["inaccurate"]]
+        return sound[0] if self.best and self.table.at[self.best, "overconfident"] and len(sound) else self.best
+
+    def last_run(self, method: str) -> pd.Series:
+        return self.runs[(self.runs["method"] == method) & self.runs["finished"]].iloc[-1]
 
 
 def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
@@ -91,7 +88,7 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
         .dropna(axis=1, how="all")
     )
     metric = metric or next((name for name in RANKED_BY if name in values), RANKED_BY[0])
-    shown = list(dict.fromkeys([*METRICS, metric]))
+    shown = list(dict.fromkeys([*METRICS, *INTERVALS, metric]))
     by_unit = values.reindex(columns=shown).astype(float).groupby([runs["method"], runs["unit"]]).mean()
     methods = runs.groupby("method", sort=False)
     table = pd.DataFrame(
@@ -105,13 +102,17 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
         table[name] = by_unit[name].groupby("method").mean()
         table[f"{name}_se"] = by_unit[name].groupby("method").sem()
     table["saw_test_data"] = methods["saw_test_data"].any()
+    error = stdtrit(table["units"] - 1, (1 + CONFIDENCE) / 2) * table["coverage_ood_se"]
+    table["overconfident"] = ~holds(table["coverage_ood"], error)
     scores = by_unit[metric].dropna().unstack("method")
     losses = _losses(scores.drop(columns=table.index[table["saw_test_data"]], errors="ignore"), metric)
     paired = losses.loc[:, _competes(losses.count(), table["failed"])].dropna()
     if paired.columns.empty:
         paired = paired.iloc[:0]
     table["competes"] = table.index.isin(paired.columns)
-    differences = _differences(losses, paired, paired.mean().idxmin()) if len(paired) else paired
+    errors = by_unit["rmse_ood"].unstack("method").reindex(index=paired.index, columns=paired.columns)
+    table["inaccurate"] = table.index.isin(_inaccurate(errors))
+    differences = differences_from(losses, paired, paired.mean().idxmin()) if len(paired) else paired
     table["difference"] = differences.mean()
     table["interval"] = pd.Series(
         {name: paired_interval(behind.dropna(), losses.shape[1]) for name, behind in differences.items()}, dtype=float
@@ -122,12 +123,22 @@ def _ranking(data: str, runs: pd.DataFrame, metric: str | None) -> Ranking:
     return Ranking(data, metric, table, losses, paired, runs)
 
 
+def _inaccurate(errors: pd.DataFrame) -> list[str]:
+    """The methods whose RMSE, by unit, is a tenth above the least, and by more than chance."""
+    logs = np.log(errors.dropna(axis=1) + 1e-300)
+    if logs.empty:
+        return []
+    excess = logs.sub(logs[logs.mean().idxmin()], axis=0)
+    limits = excess.apply(paired_interval, methods=logs.shape[1]).clip(lower=np.log(WORSE_ERROR))
+    return list(logs.columns[excess.mean() > limits])
+
+
 def _competes(units: pd.Series, failed: pd.Series) -> pd.Series:
     """A method that failed where others finished, or ran only once, must not cost the others their units."""
     return (units == units.max()) | ((failed[units.index] == 0) & (units > 1))
 
 
-def _differences(losses: pd.DataFrame, paired: pd.DataFrame, reference: str) -> pd.DataFrame:
+def differences_from(losses: pd.DataFrame, paired: pd.DataFrame, reference: str) -> pd.DataFrame:
     """From the reference: on the common units for the methods that compete, and for another on those that it has."""
     differences = losses.sub(losses[reference], axis=0)
     differences.loc[~losses.index.isin(paired.index), paired.columns] = np.nan
@@ -159,7 +170,7 @@ def against_baseline(rankings: list[Ranking], baseline: str) -> pd.DataFrame:
     columns: dict[tuple[str, str], pd.Series] = {}
     for ranking in rankings:
         if baseline in ranking.losses and len(ranking.paired):
-            differences = _differences(ranking.losses, ranking.paired, baseline)
+            differences = differences_from(ranking.losses, ranking.paired, baseline)
             columns |= {
                 (ranking.data, "difference"): differences.mean(),
                 (ranking.data, "interval"): differences.apply(lambda column: paired_interval(column.dropna())),

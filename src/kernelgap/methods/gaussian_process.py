@@ -26,7 +26,7 @@ from kernelgap.models.process import Process
 from kernelgap.models.warp import Warp
 from kernelgap.observations import Array, Observations
 from kernelgap.runtime.estimate import Estimate
-from kernelgap.runtime.resources import find_device, threads
+from kernelgap.runtime.resources import THREADED_ROWS, find_device, threads
 
 INFERENCE_STREAM, SCREENING_STREAM = 1, 2  # these keep a fit's random numbers apart from those that drew the data
 SURELY_SMALL = 500  # rows, which every solver takes
@@ -159,12 +159,16 @@ class GaussianProcess(Method):
             quicker.append("fewer model.neighbours")
         if solvers != {"state_space"}:
             quicker.append("kernel=matern32 or seasonal" if process.scales.dims == 1 else "kernel=matern32")
+        free = [declared for declared in process.hyperparameters.values() if not declared.held]
+        if any(declared.span is not None for declared in free):  # each likely period is a start of its own
+            likelihoods *= 4
         seconds = process.seconds(likelihoods, settings)
         if self.model.outliers or self.model.noise == "varying":
             seconds += process.seconds(likelihoods / 3, 1 if "vecchia" in solvers else 3)
         if self.model.calibrate and process.longest >= ROWS_FOR_BACKTESTS:
             seconds += process.seconds(0, 0.5 if "vecchia" in solvers else 3) + 4e-4 * min(len(process.rows), 50_000)
-        return Estimate(seconds, (*quicker, "fewer rows"))
+        is_threaded = process.threaded_rows > THREADED_ROWS and seconds > 0.1
+        return Estimate(1.6 * seconds + 0.03 * min(len(free), 10), (*quicker, "fewer rows"), is_threaded)
 
 
 def _wrapped(plain: FittedGP, calibration: Calibration | None) -> Fitted:

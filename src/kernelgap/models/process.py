@@ -129,10 +129,14 @@ class Process:
     def longest(self) -> int:
         return int(self.counts.max())
 
-    def threads(self) -> AbstractContextManager[None]:
+    @property
+    def threaded_rows(self) -> int:
         """A filter runs on one thread, and torch's others would mostly wait on its small operations."""
         shares = (0.01 if group.kind.name == "state_space" else 1 for group in self.groups)
-        return threads(int(max(len(group.series.x) * share for group, share in zip(self.groups, shares, strict=True))))
+        return int(max(len(group.series.x) * share for group, share in zip(self.groups, shares, strict=True)))
+
+    def threads(self) -> AbstractContextManager[None]:
+        return threads(self.threaded_rows)
 
     @cached_property
     def latent(self) -> str | None:

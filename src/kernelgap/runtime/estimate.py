@@ -1,5 +1,6 @@
 """How long a job will take, said before it starts."""
 
+import math
 import multiprocessing
 import sys
 from collections.abc import Iterator
@@ -8,13 +9,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 WORTH_SAYING = 45.0  # seconds; an estimate may be short, and a minute should come as no surprise
+SWEEP_WORTH_SAYING = 12.0
 
 
 def in_words(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 1.5 * size:
             return f"{float(f'{seconds / size:.2g}'):.0f} {unit}"
-    return "a minute"
+    return "a minute" if seconds > WORTH_SAYING else f"{5 * math.ceil(seconds / 5)} seconds"
 
 
 _QUIET = ContextVar("quiet", default=False)
@@ -34,10 +36,17 @@ def quietly() -> Iterator[None]:
 class Estimate:
     seconds: float  # roughly, on two cores
     quicker: tuple[str, ...] = ()  # what would make it so
+    is_threaded: bool = False  # whether it keeps several cores busy
 
-    def announce(self, job: str, from_worker: bool = False) -> None:
+    def _say(self, job: str) -> None:
+        advice = f" Quicker: {'; '.join(self.quicker)}." if self.quicker and self.seconds > WORTH_SAYING else ""
+        print(f"{job} will take roughly {in_words(self.seconds)}.{advice}", file=sys.stderr, flush=True)
+
+    def announce(self, job: str) -> None:
         """A sweep speaks for all its jobs, so a worker says nothing of its own."""
-        speaks = from_worker or (multiprocessing.parent_process() is None and not _QUIET.get())
-        if speaks and self.seconds > WORTH_SAYING:
-            advice = f" Quicker: {'; '.join(self.quicker)}." if self.quicker else ""
-            print(f"{job} will take roughly {in_words(self.seconds)}.{advice}", file=sys.stderr, flush=True)
+        if self.seconds > WORTH_SAYING and multiprocessing.parent_process() is None and not _QUIET.get():
+            self._say(job)
+
+    def announce_sweep(self, runs: int) -> None:
+        if self.seconds > SWEEP_WORTH_SAYING:
+            self._say(f"These {runs:,} runs")

@@ -75,9 +75,9 @@ def filled(fitted: Fitted, query: Query, request: Request = Request(), every: st
     else:
         raise KernelgapError(f"--every needs a model with one input, and this one has {', '.join(columns.x)}")
     placed, missing = rows.complete, np.isnan(rows.y)
-    wanted = placed & missing
+    wanted, seen = placed & missing, fitted.training
     if wanted.any() and (known := placed & ~missing).any():
-        fitted = fitted.condition(fitted.with_y_err(rows[known]))
+        fitted, seen = fitted.condition(given := fitted.with_y_err(rows[known])), seen.given(given)
     # Added rows have no parts of a joined time, so then the whole is written too.
     shown = slice(-1) if table.time and every is None else slice(None)
 
@@ -87,5 +87,5 @@ def filled(fitted: Fitted, query: Query, request: Request = Request(), every: st
         predictions.insert(0, "filled", wanted[block])
         return beside(cells.iloc[:, shown], predictions)
 
-    blocks = (block_of(*pair) for pair in results(fitted, rows, wanted, request))
+    blocks = (block_of(*pair) for pair in results(fitted, rows, wanted, request, seen))
     return Answer(blocks, len(rows), notes + notes_on(columns, rows, wanted))

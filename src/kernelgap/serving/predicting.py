@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kernelgap.data import Columns, Spelling
+from kernelgap.data import Columns, Spelling, Training
 from kernelgap.data.grid import grid_over
 from kernelgap.data.query import Query
 from kernelgap.data.sheet import MAX_ROWS, Sheet
@@ -17,6 +17,7 @@ from kernelgap.errors import KernelgapError
 from kernelgap.kernels.sphere import unwrapped
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array, Observations
+from kernelgap.serving.vouching import Vouching
 
 ROWS_AT_ONCE = 250_000
 MAX_DRAWN_NUMBERS = 5 * 10**7
@@ -34,6 +35,7 @@ class Request:
     quantiles: tuple[float, ...] = ()
     samples: int = 0  # joint draws
     seed: int = 0
+    vouching: Vouching | None = None  # adds the columns `distance` and `backtest`
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,12 @@ class Answer:
 
 
 def results(
-    fitted: Fitted, rows: Observations, wanted: Array, request: Request
+    fitted: Fitted, rows: Observations, wanted: Array, request: Request, seen: Training | None = None
 ) -> Iterator[tuple[slice, pd.DataFrame]]:
-    """For each block of rows: the results, empty where they are not wanted, any assumed error, and joint draws."""
+    """For each block of rows: the results, empty where they are not wanted, any assumed error, and joint draws.
+
+    Distances are from the rows that were `seen`, by default the training rows.
+    """
     if request.samples * len(rows) > MAX_DRAWN_NUMBERS:
         raise KernelgapError(
             f"{request.samples:,} draws of {len(rows):,} rows are past the limit of {MAX_DRAWN_NUMBERS:,} numbers"
@@ -67,7 +72,8 @@ def results(
         table = fitted.results(asked[block], request.quantiles)
         if assumed.any():
             table[ASSUMED] = np.where(assumed[block], rows.y_err[block], np.nan)
-        yield block, pd.concat([table, pd.DataFrame(draws[block]).add_prefix("sample_")], axis=1)
+        vouched = request.vouching.columns(seen or fitted.training, asked[block]) if request.vouching else None
+        yield block, pd.concat([table, pd.DataFrame(draws[block]).add_prefix("sample_"), vouched], axis=1)
 
 
 def notes_on(columns: Columns, rows: Observations, wanted: Array) -> tuple[str, ...]:

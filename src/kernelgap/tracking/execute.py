@@ -14,14 +14,14 @@ from PIL import Image
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import identity
 from kernelgap.methods.building import Experiment
-from kernelgap.tracking import provenance
+from kernelgap.tracking import provenance, views
 from kernelgap.tracking.job import Job, Outcome, valid_key
 from kernelgap.tracking.results import Result, run
 from kernelgap.tracking.secrets import redact, redact_text
 from kernelgap.tracking.store import STORE_ERRORS, Row, Store, explained, process_tags
+from kernelgap.tracking.views import MAX_TAG_LENGTH
 
 RUN_FORMAT = "3"
-MAX_TAG_LENGTH = 8000
 
 
 def describe(error: BaseException) -> str:
@@ -64,10 +64,19 @@ class _Recorder:
                 "kernelgap.format": RUN_FORMAT,
                 "kernelgap.sweep": job.sweep,
                 "kernelgap.command": job.command[:MAX_TAG_LENGTH],
+                views.DESCRIPTION: self._description(),
             }
         )
+        if job.sweep_command:
+            self.tags["kernelgap.sweep_command"] = job.sweep_command[:MAX_TAG_LENGTH]
         with explained(store.uri):
             self.experiment_id = store.experiment(str(job.tracking["experiment"]))
+
+    def _description(self, **texts: str) -> str:
+        """A user's own description comes first."""
+        own = self.config["tracking"]["tags"].get(views.DESCRIPTION)
+        ours = views.description(texts | {"Command": self.job.command})
+        return (ours if own is None else f"{own}\n\n{ours}")[:MAX_TAG_LENGTH]
 
     def outcome(self) -> Outcome:
         try:
@@ -118,6 +127,7 @@ class _Recorder:
         metrics = {valid_key(key): float(value) for key, value in result.metrics.items() if math.isfinite(value)}
         metrics["seconds.total"] = time.perf_counter() - self.started
         tags = {f"kernelgap.{key}": value for key, value in (result.tags | {"notes": "; ".join(result.notes)}).items()}
+        tags[views.DESCRIPTION] = self._description(Notes="\n".join(result.notes), Found=result.tags["found"])
         tags, now = {key: value[:MAX_TAG_LENGTH] for key, value in tags.items() if value}, int(time.time() * 1000)
         self.store.client.log_batch(
             run_id,

@@ -40,6 +40,8 @@ class Job:
     arguments: tuple[str, ...]  # those of the command that repeats it
     method: str  # a name that is true of its kernel, model and inference
     sweep: str = ""
+    sweep_command: str = ""
+    label: str = ""  # what tells it from the other jobs of its sweep, where the rest of its name does not
 
     def __post_init__(self) -> None:
         for key in self.tracking.keys() | TRACKING_KEYS.keys():
@@ -65,7 +67,8 @@ class Job:
     @property
     def name(self) -> str:
         fold = self.config["dataset"].get("fold")
-        return f"{self.dataset}: {self.method}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
+        method = f"{self.method} {self.label}".strip()
+        return f"{self.dataset}: {method}, seed {self.config['seed']}" + ("" if fold is None else f", fold {fold}")
 
     @cached_property
     def params(self) -> dict[str, str]:

@@ -15,6 +15,8 @@ from pkgutil import resolve_name
 
 from kernelgap.data import Dataset
 from kernelgap.evaluation import identity
+from kernelgap.evaluation.layout import LAYOUT
+from kernelgap.evaluation.predictions import layout_of
 from kernelgap.methods.building import Config, targets
 from kernelgap.tracking.runs import FILE_TAG
 from kernelgap.tracking.secrets import redact_text
@@ -102,6 +104,7 @@ def tags(config: Config, data: Dataset, load: Callable[[int], Dataset]) -> dict[
     return {
         "kernelgap.code": code,
         "kernelgap.data": data.hash,
+        LAYOUT: layout_of(data.columns).text(),
         **identity.of_data(_source(config, data, load), data.test_hash),
         **({FILE_TAG: redact_text(str(Path(path).expanduser().resolve()))} if isinstance(path, str) else {}),
         "kernelgap.fingerprint": _hash(settings.encode(), code.encode(), data.hash.encode()),

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-from kernelgap.tracking.store import Row
+import pandas as pd
+
+from kernelgap.errors import KernelgapError
+from kernelgap.evaluation.layout import LAYOUT, Layout
+from kernelgap.tracking.store import STORE_ERRORS, Row, Store
 
 FILE_TAG = "kernelgap.file"
 
@@ -11,6 +15,15 @@ def data_files(run: Row) -> list[Path]:
     """Where the run read its table, and where the same words would lead from here."""
     paths = (run.get(f"tags.{FILE_TAG}"), run.get("params.dataset.path"))
     return [Path(path) for path in paths if path and path != "null"]
+
+
+def predictions_of(store: Store, run: pd.Series) -> pd.DataFrame | None:
+    """None where its files are gone or out of reach, which leaves its metrics."""
+    try:
+        with store.artifact(run["run_id"], "predictions.csv") as file:
+            return Layout.of(run[f"tags.{LAYOUT}"]).read(file)
+    except (KernelgapError, *STORE_ERRORS):
+        return None
 
 
 def note_on_held_out(run: Row, filling: bool = False) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """MLflow's server: our own, for the UI on loopback, and a watch on the one that a sweep logs to."""
 
-import json
 import os
 import socket
 import subprocess
@@ -17,36 +16,11 @@ import psutil
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking import local
 from kernelgap.tracking.secrets import redact_text
-from kernelgap.tracking.store import STORE_ERRORS, Store
+from kernelgap.tracking.store import Store
+from kernelgap.tracking.views import HOST, USUAL_PORT, address_file
 
-HOST, USUAL_PORT = "127.0.0.1", 5000
 START_SECONDS = 120
 PORTS = {"http": 80, "https": 443}
-VIEW = "kernelgap"
-COLUMNS = ("nlml_train", "nlml_ood", "diag_nlml_ood", "rmse_ood", "coverage_ood")
-
-
-def runs_page(store: Store, experiment_id: str) -> str:
-    """The path of the runs, in a saved view: the metrics as columns, and the posterior plots first among the charts."""
-    section = {"uuid": "posteriors", "name": "Posteriors", "display": True, "columns": 1, "cardHeight": 600}
-    chart = {
-        "uuid": "posterior",
-        "metricSectionId": "posteriors",
-        "type": "IMAGE",
-        "imageKeys": ["posterior"],
-        "step": 0,
-        "showRunParams": False,
-    }
-    view = {
-        "selectedColumns": [f"metrics.`{name}`" for name in COLUMNS],
-        "compareRunSections": [section],
-        "compareRunCharts": [chart],
-        "isAccordionReordered": True,
-    }
-    with suppress(*STORE_ERRORS):  # a store that is only readable still has its plain view
-        store.client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
-    # Without the workflow type, the UI opens on its page for language models.
-    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
 
 
 def _free_port(wanted: int | None) -> int:
@@ -64,6 +38,19 @@ def _answers(port: int) -> bool:
 
 
 @contextmanager
+def _advertised(store: Store, address: str) -> Iterator[None]:
+    """So that the links which other commands print lead here."""
+    if (file := address_file(store.uri)) is None or not os.access(file.parent, os.W_OK):
+        yield
+        return
+    file.write_text(address)
+    try:
+        yield
+    finally:
+        file.unlink(missing_ok=True)
+
+
+@contextmanager
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Yield the address and the process once the server answers, and stop it afterwards."""
     port = _free_port(port)
@@ -76,6 +63,8 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
         HOST,
         "--port",
         str(port),
+        "--app-name",
+        "kernelgap",
         "--workers",
         "1",
         "--uvicorn-opts",
@@ -98,7 +87,8 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
                 log.seek(0)
                 raise KernelgapError(f"The MLflow server did not start:\n{log.read()[-1000:]}")
             time.sleep(0.1)
-        yield f"http://{HOST}:{port}", server
+        with _advertised(store, address := f"http://{HOST}:{port}"):
+            yield address, server
     finally:
         log.close()
         with suppress(psutil.NoSuchProcess):

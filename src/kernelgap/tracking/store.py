@@ -15,14 +15,14 @@ from urllib.parse import urlsplit
 
 import psutil
 from mlflow import MlflowClient
-from mlflow.entities import Run, RunInfo, ViewType
+from mlflow.entities import Run, RunInfo, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 from sqlalchemy.exc import SQLAlchemyError
 
 from kernelgap.errors import KernelgapError, choices
-from kernelgap.tracking import local, location, schema
+from kernelgap.tracking import local, location, schema, views
 from kernelgap.tracking.job import DIED
 from kernelgap.tracking.secrets import redact_text
 
@@ -103,10 +103,14 @@ class Store:
         """What no output may overwrite."""
         return {self.file: "the store", local.artifact_root(self.file): "the store's artifacts"} if self.file else {}
 
-    def prepare(self, experiment: str) -> None:
-        """Before the first job. MLflow would miss a cloud's client library only when a file is saved."""
+    def prepare(self, experiment: str) -> str:
+        """Before the first job; it gives the link to the runs.
+
+        MLflow would miss a cloud's client library only when a file is saved.
+        """
         with explained(self.uri):
-            place = self.client.get_experiment(self.experiment(experiment)).artifact_location
+            place = self.client.get_experiment(experiment_id := self.experiment(experiment)).artifact_location
+        self.save_view(experiment_id)
         self.close_dead_runs()
         if needed := CLIENTS.get(urlsplit(place).scheme):
             try:
@@ -115,6 +119,14 @@ class Store:
                 raise KernelgapError(
                     redact_text(f"The experiment's artifacts go to {place}, which needs: pip install {needed[1]}")
                 ) from None
+        return views.link(self.uri, views.runs_page(experiment_id))
+
+    def save_view(self, experiment_id: str) -> None:
+        """A store that is only readable still has MLflow's plain view."""
+        with suppress(*STORE_ERRORS):
+            tags = self.client.get_experiment(experiment_id).tags
+            for key, value in views.EXPERIMENT_TAGS.items() - tags.items():
+                self.client.set_experiment_tag(experiment_id, key, value)
 
     def experiment(self, name: str) -> str:
         """The ID of the experiment, which is made if need be."""
@@ -177,11 +189,19 @@ class Store:
 
     @contextmanager
     def artifact(self, run_id: str, name: str) -> Iterator[Path]:
+        if beside := self.local_artifact(run_id, name):
+            yield beside
+            return
         run = self.run(run_id)
         if not any(file.path == name for file in self.client.list_artifacts(run_id)):
             raise KernelgapError(f"Run {run_id} has no {name}; its status is {run['status']}")
         with tempfile.TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, name, folder))
+
+    def local_artifact(self, run_id: str, name: str) -> Path | None:
+        """One that lies beside the store, and so needs no download."""
+        file = self.file and local.artifact_root(self.file) / run_id / "artifacts" / name
+        return file if file and file.is_file() else None
 
     def upload(self, run: RunInfo, files: dict[str, bytes]) -> None:
         def write(folder: str) -> None:
@@ -197,7 +217,9 @@ class Store:
                 self.client.log_artifacts(run.run_id, folder)
 
     def close_run(self, run_id: str, status: str, error: str) -> None:
-        self.client.set_tag(run_id, ERROR_TAG, redact_text(error)[:5000])
+        error, before = redact_text(error)[:5000], self.run(run_id).get(f"tags.{views.DESCRIPTION}", "")
+        described = f"{views.description({'Error': error})}\n\n{before}"[: views.MAX_TAG_LENGTH]
+        self.client.log_batch(run_id, tags=[RunTag(ERROR_TAG, error), RunTag(views.DESCRIPTION, described)])
         self.client.set_terminated(run_id, status)
 
     def close_dead_runs(self, status: str = "KILLED") -> None:

@@ -173,9 +173,9 @@ class Auto(Method):
     def estimate(self, training: Training) -> Estimate:
         training = self._without_faults(training)
         structures = self._structures(training)
-        seconds = self._choice(structures[0], training).method.prepared(training, 0)[2].seconds
-        quicker = ("kernel=matern32 inference=optimize", "fewer rows")
-        return Estimate(seconds * (1 + len(structures)) / 2 + structures[0].inference.seconds, quicker)
+        one = self._choice(structures[0], training).method.prepared(training, 0)[2]
+        seconds = one.seconds * (1 + len(structures)) / 2 + structures[0].inference.seconds
+        return replace(one, seconds=seconds, quicker=("kernel=matern32 inference=optimize", "fewer rows"))
 
     def fit(self, training: Training, seed: int) -> "FittedAuto":
         clean = self._without_faults(training)

@@ -1,0 +1,68 @@
+"""For each predicted row: how far it is from the data, and whether a backtest reached so far and held."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from kernelgap.data import Training
+from kernelgap.data.distance import distances
+from kernelgap.evaluation.reach import Limits
+from kernelgap.observations import Array, Observations
+
+HELD, FAILED, TOO_FAR, NONE = "held", "failed", "too far", "none"
+MONTHS_DIFFER = 3.0  # days by which two stretches of as many months may differ
+
+
+@dataclass(frozen=True)
+class Vouching:
+    """It counts what it has said, for `notes`."""
+
+    gaps: Sequence[Limits] = ()
+    forecasts: Sequence[Limits] = ()
+    counts: Counter[tuple[str, bool]] = field(default_factory=Counter)
+
+    def columns(self, training: Training, rows: Observations) -> pd.DataFrame:
+        """`distance` and `backtest`, which are empty for a row that lacks an input."""
+        table = pd.DataFrame({"distance": np.nan, "backtest": None}, range(len(rows)))
+        if len(at := np.flatnonzero(rows.complete)):
+            distance, beyond = distances(training.rows, rows[at], training.columns), _beyond_ends(training, rows[at])
+            slack = np.where(distance >= 28, MONTHS_DIFFER, 0) if training.columns.dates == (True,) else 0
+            least = distance * (1 - 1e-6) - slack
+            said = np.where(beyond, _judged(least, self.forecasts), _judged(least, self.gaps))
+            table.loc[at, "distance"], table.loc[at, "backtest"] = distance, said
+            self.counts.update(pd.DataFrame({"said": said, "beyond": beyond}).value_counts().to_dict())
+        return table
+
+    def notes(self) -> list[str]:
+        notes = []
+        for (said, beyond), count in sorted(self.counts.items()):
+            kind, key = ("forecasts", " dataset.holdout=end") if beyond else ("gaps", "")
+            sweep = f"kernelgap -m experiment=compare{key}, with this run's dataset and method"
+            what = {
+                NONE: f"have no backtest of this method on {kind} in this data. To make one: {sweep}",
+                TOO_FAR: f"lie farther from the data than any backtest on {kind}. dataset.holdout_size goes farther",
+                FAILED: f"lie at distances where this method's intervals failed in its backtest on {kind}",
+            }
+            if said != HELD:
+                notes.append(f"{count:,} of the rows {what[said]}")
+        return notes
+
+
+def _beyond_ends(training: Training, rows: Observations) -> Array:
+    """Which rows of a series have data on one side only."""
+    if not training.columns.is_series:
+        return np.zeros(len(rows), bool)
+    ends = pd.Series(training.rows.x[:, 0]).groupby(training.rows.task).agg(["min", "max"]).to_numpy()[rows.task]
+    return (rows.x[:, 0] < ends[:, 0]) | (rows.x[:, 0] > ends[:, 1])
+
+
+def _judged(distance: Array, backtests: Sequence[Limits]) -> Array:
+    """A failure in one backtest outweighs a success in another."""
+    said = np.full(len(distance), TOO_FAR if backtests else NONE, object)
+    for limits in backtests:
+        said[(distance <= limits.held) & (said != FAILED)] = HELD
+        said[(distance <= limits.tested) & ~(distance <= limits.held)] = FAILED
+    return said
