@@ -7,7 +7,7 @@ import pytest
 
 from helpers import ROOT, runs, tides
 
-ALWAYS = ("your-kernel.md", "library.md", "predicting.md", "kernels.md")
+ALWAYS = ("your-kernel.md", "library.md", "predicting.md", "kernels.md", "new-method.md")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -41,6 +41,7 @@ def test_links_lead_somewhere(page):
             ]
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_a_users_kernel_outside_the_checkout(shell, folder):
     """The wheel is unpacked beside the dependencies that are already installed."""
     shell("-m", "hatchling", "build", "--target", "wheel", "--directory", folder / "dist", program="python", cwd=ROOT)
@@ -61,6 +62,7 @@ def test_a_wheel_runs_a_users_kernel_outside_the_checkout(shell, folder):
         env={"PYTHONPATH": str(folder / "site")},
     )
     assert "brownian" in result.out
+    assert "report.html" in result.err
     assert len(runs(folder, "FINISHED")) == 2
 
 

@@ -17,5 +17,5 @@ hydra:
       inference: auto # in place of optimize
     methods: # those that cannot take the table, or would take far longer than auto, are left out
       series: [auto, seasonal, matern, matern12, matern32, rbf, structural, ets, trees, seasonal_naive, interpolation, mean]
-      map: [auto, matern, matern12, matern32, rbf, trees, neighbours, mean]
-      table: [auto, matern, matern32, rbf, trees, ridge, mean]
+      map: [auto, matern, matern12, matern32, rbf, trees, inverse_distance, mean]
+      table: [auto, matern, matern32, rbf, trees, linear_fit, mean]

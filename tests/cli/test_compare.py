@@ -51,9 +51,9 @@ def test_folds_are_disjoint_and_never_empty_and_keep_the_ends(rows, folds, missi
 @pytest.mark.parametrize(
     ("inputs", "wanted", "unwanted"),
     [
-        ("t", {"auto", "trees", "structural", "seasonal_naive", "interpolation", "matern32"}, {"ridge", "matern"}),
-        ("[a,b]", {"auto", "trees", "neighbours", "mean"}, {"ets", "interpolation", "seasonal"}),
-        ("[a,b,t]", {"auto", "trees", "ridge", "mean"}, {"neighbours", "structural"}),
+        ("t", {"auto", "trees", "structural", "seasonal_naive", "interpolation", "matern32"}, {"linear_fit", "matern"}),
+        ("[a,b]", {"auto", "trees", "inverse_distance", "mean"}, {"ets", "interpolation", "seasonal"}),
+        ("[a,b,t]", {"auto", "trees", "linear_fit", "mean"}, {"inverse_distance", "structural"}),
     ],
 )
 def test_the_methods_suit_the_table(inputs, wanted, unwanted, kernelgap, monkeypatch):
@@ -66,7 +66,7 @@ def test_the_methods_suit_the_table(inputs, wanted, unwanted, kernelgap, monkeyp
     methods = {job.method for job in planned}
     assert wanted <= methods
     assert not unwanted & methods
-    assert len(planned) == len(methods) * len({job.config["dataset"]["fold"] for job in planned}) >= 4 * len(methods)
+    assert len(planned) == len(methods) * len({job.config["dataset"]["fold"] for job in planned}) >= 5 * len(methods)
 
 
 class Page(HTMLParser):
@@ -86,7 +86,8 @@ class Page(HTMLParser):
 def test_from_a_table_to_the_page_to_predictions_that_say_what_was_tested(kernelgap, folder):
     name = "<script>alert(1)</script> $\\frac$"
     tides(120).rename(columns={"level": name}).to_csv("t.csv", index=False)
-    swept = kernelgap(*COMPARE, "method=mean,interpolation,rbf", "dataset.holdout_size=6")
+    swept = kernelgap(*COMPARE, "method=mean,interpolation,rbf", "dataset.holdout_size=6", "dataset.fold=range(5)")
+    assert "rbf beats the trivial rivals" in swept.out
     assert "rbf held its intervals and beat the trivial rival interpolation up to 3 days from the data" in swept.out
     assert "Inaccurate, with an RMSE clearly above the least: interpolation" in swept.out
     kernelgap("report", "--html", "page.html")
@@ -107,12 +108,12 @@ def test_from_a_table_to_the_page_to_predictions_that_say_what_was_tested(kernel
     final = kernelgap(*shlex.split(swept.out.split("on all the data:")[1])[1:]).run_id
     assert (words := said(final))[0] == ["held", "none", "none"]
     assert "2 of the rows have no backtest of this method on forecasts" in words[1]
-    kernelgap(*COMPARE, "method=rbf", "dataset.holdout=end", "dataset.holdout_size=3")
+    kernelgap(*COMPARE, "method=rbf", "dataset.holdout=end", "dataset.holdout_size=3", "dataset.folds=3")
     assert said(final)[0] == ["held", "held", "too far"]
     assert said(kernelgap("rerun", final, "kernel=matern12").run_id)[0] == ["none"] * 3
 
     shutil.rmtree(folder / "mlruns" / "artifacts")
-    assert "rbf scores best" in kernelgap("report").out
+    assert "rbf scores best" in kernelgap("report", "--experiment=compare").out
 
 
 def test_intervals_that_do_not_hold_are_flagged_and_predict_says_so(kernelgap, folder):

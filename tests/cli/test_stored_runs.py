@@ -126,7 +126,7 @@ def test_predict_equals_the_runs_own_table_after_the_file_is_gone_and_the_store_
     frame.drop(columns="level").rename(columns=str.upper).to_csv("new.csv", index=False, sep=";")
     kernelgap("predict", run_id, "new.csv", "--output", "out.csv")
     out = pd.read_csv("out.csv")
-    assert list(out) == ["site", "date", "mean", "std", "std_latent", "lower", "upper"]
+    assert list(out) == ["site", "date", "mean", "std", "std_latent", "lower", "upper", "distance", "backtest"]
     pd.testing.assert_frame_equal(out.iloc[:, :5], own[out.columns[:5]], rtol=1e-10)
     assert artifact(moved, run_id, "posterior.png").stat().st_size > 10_000
     frame.assign(site="c").to_csv("new.csv", index=False)

@@ -192,22 +192,6 @@ def test_an_awkward_key_and_a_long_value_lose_no_params(kernelgap, folder):
     assert (len(params["tracking.tags.a_b"]), params["seed"]) == (6000, "0")
 
 
-def test_compare_ranks_methods_and_prints_a_command_that_fits_the_winner(kernelgap, folder):
-    tides(80).to_csv("t.csv", index=False)
-    out = kernelgap(
-        "-m", "experiment=compare", "dataset=csv", "dataset.path=t.csv", "method=mean,interpolation,rbf"
-    ).out
-    assert "rbf beats the trivial rivals" in out
-    assert "on the 8 that every method finished" in out
-    kernelgap(*shlex.split(out.split("on all the data:")[1])[1:])
-    final = runs(folder)[-1].data
-    assert (final.params["kernel"], final.params["dataset.holdout"], "rmse_ood" in final.metrics) == (
-        "rbf",
-        "none",
-        False,
-    )
-
-
 def test_report_writes_its_tables_logs_its_figures_and_reads_what_the_client_reads(kernelgap, folder):
     kernelgap("-m", "seed=range(3)", *QUICK[::2], "kernel.lengthscale=0.1,0.3")
     kernelgap(*QUICK[::2], "kernel.lengthscale=0.1")

@@ -6,6 +6,7 @@ from scipy import stats
 from kernelgap.evaluation import formats
 from kernelgap.evaluation.grouping import group_runs
 from kernelgap.evaluation.ranking import against_baseline, paired_interval, rank
+from kernelgap.evaluation.verdict import on_rivals
 from kernelgap.plots.comparison import plot_ranking
 
 
@@ -47,15 +48,13 @@ def test_means_errors_and_paired_intervals_agree_with_scipy():
     )
 
 
-@pytest.mark.parametrize(("methods", "least"), [(2, 0.04), (6, 0.02)])
-def test_equal_methods_are_called_different_about_five_times_in_a_hundred(methods, least):
-    rng, called = np.random.default_rng(0), []
-    for _ in range(3000):
-        scores = rng.normal(size=(8, methods)) + 5 * rng.normal(size=(8, 1))
-        differences = scores - scores[:, [scores.mean(0).argmin()]]
-        worst = differences[:, differences.mean(0).argmax()]
-        called.append(worst.mean() > paired_interval(pd.Series(worst), methods))
-    assert least < np.mean(called) < 0.062
+@pytest.mark.parametrize(("methods", "folds", "least"), [(2, 5, 0.035), (6, 8, 0.015), (12, 5, 0.01)])
+def test_any_of_several_equal_methods_is_called_worse_at_most_five_times_in_a_hundred(methods, folds, least):
+    scores = np.random.default_rng(0).normal(size=(20_000, folds, methods))
+    behind = scores - np.take_along_axis(scores, scores.mean(1).argmin(1)[:, None, None], 2)
+    sample = pd.Series(scores[0, :, 0])
+    errors = paired_interval(sample, methods) / sample.sem() * stats.sem(behind, axis=1)
+    assert least < (behind.mean(1) > errors).any(1).mean() < 0.055
 
 
 def test_seeds_that_share_test_rows_give_no_interval():
@@ -114,7 +113,7 @@ def test_verdict_on_the_trivial_rivals(gain, verdict):
         for fold in range(6)
         for each in (run("flat", 0.0, fold, tags__role="rival"), run("a", -gain + 0.1 * (-1) ** fold, fold))
     ]
-    assert ranked(rows)[0].verdict_on_rivals().startswith(verdict)
+    assert on_rivals(ranked(rows)[0]).startswith(verdict)
 
 
 def test_table_against_a_baseline_with_mean_ranks():

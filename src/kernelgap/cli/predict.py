@@ -93,6 +93,6 @@ def main(arguments: argparse.Namespace) -> int:
         write_table(_counted(answer), output)
     else:
         sys.stdout.writelines(csv_blocks(_counted(answer)))
-    for note in (*answer.notes, *note_on_held_out(run, arguments.fill), *vouching.notes()):
+    for note in (*answer.notes, *vouching.notes(), *note_on_held_out(run, arguments.fill)):
         print(f"Note: {_with_flags(note)}.", file=sys.stderr)
     return 0

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Seconds on two cores, by the methods' own estimates and never by a clock, so that a table gets one plan everywhere.
 BUDGET, QUICK = 180.0, 6.0
-FEWEST_FOLDS, FEWEST_KERNELS = 4, 2
+FEWEST_FOLDS, FEWEST_KERNELS = 5, 2
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
-from threading import Thread
 
 import pandas as pd
 
@@ -21,8 +19,6 @@ from kernelgap.tracking.job import Job, Outcome
 from kernelgap.tracking.secrets import redact_text
 from kernelgap.tracking.server import watching
 from kernelgap.tracking.store import ERROR_TAG, Row, Store, explained
-
-MANY_JOBS = 20
 
 Check = Callable[[Sequence[Job]], int]
 """Refuses misconfigured jobs, and says how many can run at once."""
@@ -58,8 +54,6 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch, aside: Aside) -
     workers = check(jobs)
     places = dict.fromkeys((job.tracking["uri"], str(job.tracking["experiment"])) for job in jobs)
     links = [f"Runs:    {stores[uri].prepare(experiment)}" for uri, experiment in places]
-    if len(jobs) > MANY_JOBS:  # the table will need it, and the workers leave moments idle while they write
-        Thread(target=import_module, args=["scipy.stats"]).start()
     status = "KILLED"
     try:
         with progress("Runs", len(jobs), delay=0) as advance, watching([store.uri for store in stores.values()]):

@@ -7,7 +7,7 @@ from kernelgap.data.steps import Step
 from kernelgap.observations import Array
 
 PARTS = 10  # a fold holds out at most one in so many values, so that its fit is like that of the whole
-LENGTHS = (1.0, 0.75, 0.5, 0.25)  # the shares of the missing values that lie in gaps no longer than those tested
+LENGTHS = (1.0, 0.625, 0.375, 0.125)  # the shares of the missing values that lie in gaps no longer than those tested
 MOST_OF_A_LENGTH = 40
 MOST_BLOCKS, FEWEST_PLACES_IN_A_BLOCK = 4, 12
 

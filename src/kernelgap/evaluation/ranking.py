@@ -1,7 +1,6 @@
 """Means, paired differences and ranks. Uncertainty is over draws or folds, never over seeds that share test rows."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -38,21 +37,14 @@ def _losses(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
     return {"lower": scores, "higher": -scores, None: scores.iloc[:, :0]}[direction(metric)]
 
 
-@cache
-def _critical(methods: int, df: int) -> float:
-    if methods <= 2:
-        return stdtrit(df, (1 + CONFIDENCE) / 2)
-    from scipy.stats import studentized_range
-
-    return studentized_range.ppf(CONFIDENCE, methods, df) / np.sqrt(2)
-
-
 def paired_interval(differences: pd.Series, methods: int = 2) -> float:
     """The half-width of a 95% interval for a mean difference, or NaN for a single pair.
 
-    The best of several methods is picked after the fact, so the interval is Tukey's, which holds for all pairs at once.
+    The best of several methods is picked after the fact, so the interval holds for all pairs at once, by Bonferroni's
+    bound. Tukey's would be too short on few folds, where each pair has its own estimate of the spread.
     """
-    return _critical(methods, len(differences) - 1) * differences.sem() if len(differences) > 1 else np.nan
+    pairs = max(1, methods * (methods - 1) // 2)
+    return stdtrit(len(differences) - 1, 1 - (1 - CONFIDENCE) / 2 / pairs) * differences.sem()
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ def _ratio(top: Array, bottom: Array, counts: Array) -> tuple[Array, Array]:
 
 def _roots(ratio: Array, error: Array) -> Array:
     """The root of a ratio of squares, then the lower and upper ends of its band, which is even in the logarithm."""
-    return np.sqrt(ratio * np.exp(np.outer([0, -1, 1], np.divide(error, ratio, 0 * error, where=ratio > 0))))
+    factor = np.exp(np.divide(error, ratio, 0 * error, where=ratio > 0))
+    return np.sqrt([ratio, ratio / factor, ratio * factor])
 
 
 def _curve(rows: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +85,7 @@ def _curve(rows: pd.DataFrame) -> pd.DataFrame:
         coverage, error = _ratio(sums(rows["inside"]), counts, counts)
         error = np.maximum(error, 2 * np.sqrt(NOMINAL_COVERAGE * (1 - NOMINAL_COVERAGE) / curve["rows"].to_numpy()))
         curve[["coverage", "coverage_lower", "coverage_upper"]] = np.clip(
-            coverage + np.outer([0, -1, 1], error), 0, 1
+            [coverage, coverage - error, coverage + error], 0, 1
         ).T
         curve["holds"] = holds(coverage, error)
         curve[["skill", "skill_upper", "skill_lower"]] = 1 - _roots(*_ratio(ours, theirs, counts)).T

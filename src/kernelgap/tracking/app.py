@@ -16,13 +16,17 @@ from kernelgap.tracking.views import VIEW
 
 __all__ = ["app"]
 
+DEFAULTS = {  # by a pattern of their keys
+    "-ExperimentPage-.*-ReactComponentState": VIEW,
+    "mlflow.workflowType": "machine_learning",
+    "mlflow.assistant.fab.autoOpenedOnFirstLoad": True,  # its panel would take a third of the page
+}
 SCRIPT = f"""<script>
 const stored = Storage.prototype.getItem;
 Storage.prototype.getItem = function (key) {{
-  const ours = /-ExperimentPage-.*-ReactComponentState$/.test(key) ? {json.dumps(json.dumps(VIEW))} : null;
-  return stored.call(this, key) ?? ours;
+  const ours = Object.entries({json.dumps(DEFAULTS)}).find(([pattern]) => String(key).match(pattern));
+  return stored.call(this, key) ?? (ours ? JSON.stringify(ours[1]) : null);
 }};
-localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");  // its panel takes a third of the page
 </script>"""
 
 

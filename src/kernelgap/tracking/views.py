@@ -15,11 +15,11 @@ MAX_TAG_LENGTH = 8000
 KEY = "kernelgap"
 NAME_COLUMN = "attributes.`Run Name`"
 WIDTHS = {
-    f"tags.`{DATASET}`": 130,
-    f"tags.`{METHOD}`": 130,
-    "params.`seed`": 60,
-    "params.`dataset.fold`": 90,
-    **{f"metrics.`{name}`": 100 for name in (*METRICS, "coverage_ood")},
+    f"tags.`{DATASET}`": 115,
+    f"tags.`{METHOD}`": 115,
+    "params.`seed`": 55,
+    "params.`dataset.fold`": 85,
+    **{f"metrics.`{name}`": 95 for name in (*METRICS, "coverage_ood")},
 }
 VIEW = {
     "selectedColumns": list(WIDTHS),

@@ -17,6 +17,10 @@ MOST_ROWS = 2000
 LEAST_SHARE = 0.002  # of the variance, for a term to be worth a line
 
 
+def _rounded(length: float) -> str:
+    return f"{float(f'{length:.3g}'):,g}"
+
+
 def _length(length: float, dates: bool) -> str:
     if not dates:
         return f"{length:.4g}"
@@ -87,9 +91,10 @@ def _of_a_map(fitted: FittedGP) -> Iterator[str]:
             )
             angle = (angle if along >= across else angle + 90) % 180
             first = "east" if unit else fitted.columns.x[0]
-            reach = f"{max(along, across):.3g}{unit} at {angle:.0f}° from {first}, and {min(along, across):.3g} across"
+            longer, shorter = _rounded(max(along, across)), _rounded(min(along, across))
+            reach = f"{longer}{unit} at {angle:.0f}° from {first}, and {shorter} across"
         else:
-            reach = f"{found[f'{term}.lengthscale']:.3g}{unit} in every direction"
+            reach = f"{_rounded(found[f'{term}.lengthscale'])}{unit} in every direction"
         yield f"variation over about {reach}, {_roughness(found[f'{term}.nu'])}"
 
 
