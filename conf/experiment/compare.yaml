@@ -4,7 +4,7 @@ defaults:
   - override /dataset: csv
 
 dataset:
-  holdout: auto
+  holdout: gaps
   holdout_size: null
   holdout_from: null
 tracking:
@@ -12,6 +12,7 @@ tracking:
 hydra:
   mode: MULTIRUN
   sweeper:
+    suit_folds: true
     params:
       dataset.fold: 0 # and the others that there is time for, or all if you give dataset.folds
       inference: auto # in place of optimize

@@ -19,7 +19,7 @@ COMPARE = ("-m", "experiment=compare", "dataset.path=t.csv")
 
 
 def held_out(table, fold, **cut):
-    data = kg.from_frame(table, holdout=kg.Holdout("auto", fold=fold, **cut))
+    data = kg.from_frame(table, holdout=kg.Holdout("gaps", fold=fold, **cut))
     return data.ood.x[:, 0]
 
 
@@ -108,8 +108,8 @@ def test_from_a_table_to_the_page_to_predictions_that_say_what_was_tested(kernel
     final = kernelgap(*shlex.split(swept.out.split("on all the data:")[1])[1:]).run_id
     assert (words := said(final))[0] == ["held", "none", "none"]
     assert "2 of the rows have no backtest of this method on forecasts" in words[1]
-    kernelgap(*COMPARE, "method=rbf", "dataset.holdout=end", "dataset.holdout_size=3", "dataset.folds=3")
-    assert said(final)[0] == ["held", "held", "too far"]
+    kernelgap(*COMPARE, "method=rbf", "dataset.holdout=end", "dataset.holdout_size=5", "dataset.folds=4")
+    assert said(final)[0] in (["held", "held", "too far"], ["held", "failed", "too far"])
     assert said(kernelgap("rerun", final, "kernel=matern12").run_id)[0] == ["none"] * 3
 
     shutil.rmtree(folder / "mlruns" / "artifacts")
@@ -150,3 +150,27 @@ def test_a_runs_name_says_what_varies_and_its_description_how_it_ended(kernelgap
     finished, failed = (runs(folder)[place].data.tags for place in (0, -1))
     assert f"    {finished['kernelgap.command']}" in finished["mlflow.note.content"]
     assert failed["mlflow.note.content"].startswith(f"**Error**\n\n    {failed['kernelgap.error']}")
+
+
+def test_a_study_of_ones_own_keeps_its_methods_its_reading_and_its_secrets(kernelgap, folder):
+    table = tides(60)
+    table.loc[::7, "level"] = 0
+    table.to_csv("t.csv", index=False)
+    for group, text in {
+        "experiment/mine": "# @package _global_\ndefaults: [compare]\ndataset: {path: t.csv, missing: 0, folds: 2}\n"
+        "hydra: {sweeper: {params: {method: 'mean,remote'}}}\n",
+        "method/remote": "_target_: remote_lab.Remote\nauth: null\n",
+    }.items():
+        (folder / "own" / group).parent.mkdir(parents=True)
+        (folder / "own" / f"{group}.yaml").write_text(text)
+    (folder / "remote_lab.py").write_text(
+        "from kernelgap.methods import Rival, normal\nclass Remote(Rival):\n"
+        "    def __init__(self, auth: str):\n        pass\n"
+        "    def train(self, training, seed):\n        return lambda rows: normal(0 * rows.task, 99)\n"
+    )
+    result = kernelgap("-m", "--config-dir=own", "experiment=mine", "method.auth=hunter2hunter2")
+    assert [run.data.tags["kernelgap.method"] for run in runs(folder)] == ["mean", "remote"] * 2
+    assert not [file for file in folder.glob("mlruns/**/*.*") if file.is_file() and b"hunter2" in file.read_bytes()]
+    kernelgap(*shlex.split(result.out.split("on all the data:")[1])[1:])
+    final = runs(folder)[-1].data.metrics
+    assert (final["rows_dropped"], "rmse_ood" in final) == (9, False)

@@ -23,8 +23,13 @@ if TYPE_CHECKING:
 class CheckedSweeper(Sweeper):
     """Hydra's grid sweep, with every job checked before the first starts, and every failure reported."""
 
-    def __init__(self, params: dict[str, Any] | None = None, methods: dict[str, list[str]] | None = None) -> None:
-        self.params = params or {}
+    def __init__(
+        self,
+        params: dict[str, Any] | None = None,
+        methods: dict[str, list[str]] | None = None,
+        suit_folds: bool = False,
+    ) -> None:
+        self.params, self.suit_folds = params or {}, suit_folds
         self.methods = {shape: list(names) for shape, names in (methods or {}).items()}
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
@@ -71,10 +76,14 @@ class CheckedSweeper(Sweeper):
 
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         study = [f"{key}={value}" for key, value in self.params.items()]
-        if self.methods:
-            study.append(f"method={','.join(dict.fromkeys(chain(*self.methods.values())))}")
+        methods = {} if "method" in self.params else self.methods
+        if methods:
+            study.append(f"method={','.join(dict.fromkeys(chain(*methods.values())))}")
         planned = plan(composer := Composer(self.context.config_loader), study, arguments, name)
-        return named(suited(composer, planned, self.methods, arguments, aside) if self.methods else planned, arguments)
+        if self.suit_folds:
+            planned = suited(composer, planned, methods, arguments, aside)
+        own = [word for word in self.settings.hydra.overrides.hydra if "hydra.sweeper." in word]
+        return named(planned, [*arguments, *own])
 
     def _launch_stock(self, planned: "Planned", advance: Callable[[int], None]) -> list["Outcome"]:
         from kernelgap.cli import cluster

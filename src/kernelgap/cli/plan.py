@@ -136,10 +136,12 @@ def plan(composer: Composer, study: Sequence[str], typed: Sequence[str], sweep: 
 
 def named(planned: Planned, typed: Sequence[str]) -> Planned:
     """With the sweep's command, and a label for each job that would share its name. Overrides carry both."""
-    first = next(iter(planned.values()))
-    flags = [word for word in first.arguments if word.startswith("--")]
+    flags = [word for word in next(iter(planned.values())).arguments if word.startswith("--")]
+    configs = {job.method: job.config for job in planned.values()}.values()
     typed = [word for word in typed if key_of(word) != "tracking.resume"]
-    command = shlex.join(["kernelgap", "-m", *flags, *(redact_override(word, first.config) for word in typed)])
+    for config in configs:  # a secret may be a key of one method alone
+        typed = [redact_override(word, config) for word in typed]
+    command = shlex.join(["kernelgap", "-m", *flags, *typed])
     shared: dict[str, set[str]] = {}
     for words, job in planned.items():
         shared[job.name] = shared.get(job.name, set(words)) & set(words)

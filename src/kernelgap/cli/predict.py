@@ -17,7 +17,7 @@ from kernelgap.errors import DataError, KernelgapError
 from kernelgap.methods import Fitted, storage
 from kernelgap.runtime.progress import progress
 from kernelgap.serving.vouching import Vouching
-from kernelgap.tracking.backtests import Backtests
+from kernelgap.tracking.backtests import backtests_of
 from kernelgap.tracking.runs import data_files, note_on_held_out
 from kernelgap.tracking.store import Store, explained
 
@@ -81,13 +81,13 @@ def main(arguments: argparse.Namespace) -> int:
     store.close_dead_runs()
     with explained(store.uri), store.artifact(arguments.run_id, storage.FILE) as file:
         run, fitted = store.run(arguments.run_id), storage.load(file, arguments.trust)
-        backtests = Backtests.of(store, run)
+        vouching = backtests_of(store, run)
     if output := arguments.output:
         kept = dict.fromkeys(data_files(run), "the run's training file") | store.own_files
         if arguments.table:
             kept[Path(arguments.table)] = "the file that is being read"
         check_output(output, "--output", kept)
-    answer = _answer(arguments, fitted, data_files(run), vouching := Vouching(backtests.gaps, backtests.forecasts))
+    answer = _answer(arguments, fitted, data_files(run), vouching)
     if output:
         check_format(output, answer.rows)
         write_table(_counted(answer), output)

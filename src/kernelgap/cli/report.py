@@ -79,8 +79,9 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         sections = [(ranking.data, formats.ranking_text(ranking), formats.caption(ranking)) for ranking in rankings]
         figures = numbers(rankings)
-        for answer in report.answers:
-            tables.print_ranking(answer.ranking, answer.verdict)
+        verdicts = {answer.ranking.data: answer.verdict for answer in report.answers}
+        for ranking in rankings:
+            tables.print_ranking(ranking, verdicts[ranking.data])
     if arguments.csv:
         write_table([figures], arguments.csv)
     for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):
@@ -90,5 +91,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.html:
         with replacing(arguments.html) as draft:
             draft.write_text(report.html, encoding="utf-8")
+        if len(rankings) > 1 and not arguments.sweep:
+            print(f"{arguments.html} shows {len(rankings)} datasets. --sweep ID keeps one sweep's.", file=sys.stderr)
     print(f"{len(runs):,} runs of experiment {name}. {_log(report, figures)}", file=sys.stderr)
     return 0

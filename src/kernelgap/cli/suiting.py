@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelgap.cli.compose import Composer
 from kernelgap.cli.naming import is_auto, is_rival
-from kernelgap.cli.overrides import key_of, of_gp
+from kernelgap.cli.overrides import key_of
 from kernelgap.cli.plan import Planned
 from kernelgap.cli.pool import Aside
 from kernelgap.errors import KernelgapError
@@ -34,8 +34,8 @@ class Freedom:
     typed: frozenset[str]  # the keys of all overrides
 
     def is_optional(self, job: Job) -> bool:
-        """A method that takes one of the user's keys is wanted."""
-        takes = any(key_of(word) in self.typed and of_gp(word) for word in job.arguments if not word.startswith("--"))
+        """A kernel that takes one of the user's keys is wanted."""
+        takes = any(key_of(word) in self.typed for word in job.arguments if word.startswith("kernel."))
         return bool(self.methods) and "method" in job.choices and not takes
 
 
@@ -62,10 +62,14 @@ def _too_costly(jobs: Sequence[Job], estimates: dict[int, Estimate]) -> set[int]
     limit = max(QUICK, 1.5 * auto.seconds)
     kernels = [place for place in estimates if "kernel" in jobs[place].config and not is_rival(jobs[place].config)]
     quickest = sorted(kernels, key=lambda place: estimates[place].seconds)[:FEWEST_KERNELS]
+
+    def needs_more_cores(own: Estimate) -> bool:
+        return own.is_threaded and not auto.is_threaded
+
     return {
         place
         for place, own in estimates.items()
-        if (own.seconds > 3 * limit if place in quickest else own.seconds > limit or own.is_threaded > auto.is_threaded)
+        if own.seconds > 3 * limit or (place not in quickest and (own.seconds > limit or needs_more_cores(own)))
     }
 
 
@@ -95,7 +99,7 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
         each = sum(estimate.seconds for estimate in estimates.values()) / at_once
         count = int(np.clip(BUDGET // max(each, 1), min(FEWEST_FOLDS, count), count))
     folds = np.linspace(0, cut["folds"] - 1, count).round().astype(int).tolist()
-    is_spelled_out = cut["holdout"] == "auto" and {"dataset.folds", "dataset.holdout_size"} <= freedom.typed
+    is_spelled_out = cut["holdout"] == "gaps" and {"dataset.folds", "dataset.holdout_size"} <= freedom.typed
     overrides = ("dataset.holdout=gap",) if is_spelled_out and shape == "series" else ()
     return Choice([place in estimates for place in range(len(jobs))], folds, overrides)
 
@@ -106,6 +110,7 @@ def suited(
     """`planned` has every candidate, on fold 0 unless the user gave folds."""
     keys = frozenset(map(key_of, typed))
     freedom = Freedom({} if "method" in keys else methods, not keys & {"dataset.fold", "dataset.folds"}, keys)
+    is_open = "dataset.fold" not in keys and all("dataset.fold=0" in words for words in planned)
     by_data: dict[str, Planned] = {}
     for words, job in planned.items():
         by_data.setdefault(json.dumps(job.config["dataset"], default=str), {})[words] = job
@@ -113,11 +118,13 @@ def suited(
     for candidates in by_data.values():
         choice = aside(choose, list(candidates.values()), freedom)
         kept = [words for words, keep in zip(candidates, choice.kept, strict=True) if keep]
-        for fold in [None] if "dataset.fold" in keys else choice.folds:
+        if not kept:
+            raise KernelgapError("None of hydra.sweeper.methods can take this table. Give method")
+        for fold in choice.folds if is_open else [0]:
             for words in kept:
                 cut = [f"dataset.fold={fold}" if fold and word == "dataset.fold=0" else word for word in words]
                 jobs[*cut, *choice.overrides] = composer.job([*cut, *choice.overrides])
-        if freedom.methods and "dataset.fold" not in keys and len(choice.folds) > 1:
+        if freedom.methods and is_open and len(choice.folds) > 1:
             names = ", ".join(dict.fromkeys(candidates[words].method for words in kept))
             print(f"{candidates[kept[0]].dataset}: {len(choice.folds)} folds of {names}.", file=sys.stderr, flush=True)
     return jobs

@@ -66,7 +66,7 @@ def run_sweep(jobs: Sequence[Job], check: Check, launch: Launch, aside: Aside) -
     return outcomes
 
 
-def _reported(job: Job, rankings: list[Ranking]) -> tuple[list[list[str]], list[str]]:
+def _reported(job: Job, rankings: list[Ranking]) -> tuple[dict[str, list[str]], list[str]]:
     """Log the sweep's page, and give each dataset's verdict and the links to it."""
     from kernelgap.tracking.reports import Report, numbers
 
@@ -74,7 +74,10 @@ def _reported(job: Job, rankings: list[Ranking]) -> tuple[list[list[str]], list[
     report = Report(store, f"{job.tracking['experiment']}, sweep {job.sweep}", rankings)
     run_id, page = report.log(numbers(rankings), {})
     links = [f"Page:    {file}"] if (file := store.local_artifact(run_id, views.PAGE)) else []
-    return [answer.verdict for answer in report.answers], [*links, f"Ranking: {views.link(store.uri, page)}"]
+    return {answer.ranking.data: answer.verdict for answer in report.answers}, [
+        *links,
+        f"Ranking: {views.link(store.uri, page)}",
+    ]
 
 
 def _rank(outcomes: Sequence[Outcome], aside: Aside) -> list[str]:
@@ -83,9 +86,9 @@ def _rank(outcomes: Sequence[Outcome], aside: Aside) -> list[str]:
     try:
         verdicts, links = aside(_reported, outcomes[0].job, rankings)
     except Exception as error:
-        verdicts, links = list(map(verdict, rankings)), [f"The page could not be made: {redact_text(str(error))}"]
-    for ranking, lines in zip(rankings, verdicts, strict=True):
-        tables.print_ranking(ranking, lines)
+        verdicts, links = {}, [f"The page could not be made: {redact_text(str(error))}"]
+    for ranking in rankings:
+        tables.print_ranking(ranking, verdicts.get(ranking.data) or verdict(ranking))
     return links
 
 

@@ -154,7 +154,7 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
             split = holdout.cut(
                 rows, pd.factorize(table.labels(holdout.holdout_by, complete)[complete], sort=True)[0], False, seed
             )
-        elif holdout.holdout == "blocks" or (holdout.holdout == "auto" and not columns.is_series):
+        elif holdout.holdout == "blocks" or (holdout.holdout == "gaps" and not columns.is_series):
             split = holdout.cut(rows, _region_of(rows, columns), False, seed)
         else:
             along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)

@@ -9,7 +9,7 @@ from kernelgap.observations import Array
 PARTS = 10  # a fold holds out at most one in so many values, so that its fit is like that of the whole
 LENGTHS = (1.0, 0.625, 0.375, 0.125)  # the shares of the missing values that lie in gaps no longer than those tested
 MOST_OF_A_LENGTH = 40
-MOST_BLOCKS, FEWEST_PLACES_IN_A_BLOCK = 4, 12
+FEWEST_PARTS, MOST_BLOCKS, FEWEST_PLACES_IN_A_BLOCK = 8, 4, 12
 
 
 def own_gaps(values: Array, dates: bool) -> tuple[Array, float]:
@@ -29,7 +29,8 @@ def _lengths(wanted: Array, room: int) -> Array:
         np.minimum(np.quantile(wanted, LENGTHS, weights=wanted, method="inverted_cdf"), room)
     ):
         left = room - sum(lengths)
-        count = min(max(left / (len(LENGTHS) - place) // length, 1), left // length, MOST_OF_A_LENGTH)
+        share = left / (len(LENGTHS) - place)
+        count = np.clip(share // length, 1, MOST_OF_A_LENGTH) if length <= left else 0
         lengths += [int(length)] * int(count)
     return np.array(lengths)
 
@@ -59,8 +60,12 @@ def in_gaps(along: Array, dates: bool, length: int | None, fold: int, folds: int
 
 def in_blocks(points: Array, size: int | None, fold: int, folds: int) -> Array:
     """The same for several inputs: a few compact regions, far apart, each of about `size` distinct places."""
-    places, parts = len(np.unique(points, axis=0)), max(folds, 8)
+    places, parts = len(np.unique(points, axis=0)), max(folds, FEWEST_PARTS)
+    if places <= parts or folds * (size or 0) > places:
+        return np.zeros(len(points), bool)
     if size:
-        parts = max(folds, min(parts, places // size))
-    blocks = max(1, places // parts // size if size else min(places // parts // FEWEST_PLACES_IN_A_BLOCK, MOST_BLOCKS))
-    return (regions(points, parts * blocks) % parts == fold * parts // folds) & (places > parts)
+        parts = min(parts, places // size)
+        blocks = places // parts // size
+    else:
+        blocks = int(np.clip(places // parts // FEWEST_PLACES_IN_A_BLOCK, 1, MOST_BLOCKS))
+    return regions(points, parts * blocks) % parts == fold * parts // folds

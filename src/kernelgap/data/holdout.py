@@ -14,7 +14,7 @@ from kernelgap.data.gaps import in_blocks, in_gaps
 from kernelgap.errors import DataError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
-Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "auto"]
+Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "gaps"]
 
 SCATTERED = ("blocks", "groups", "random")
 DEFAULT_SIZE = 0.2
@@ -28,7 +28,7 @@ class Holdout:
     explicit bounds, both included, which replace the size. With `fold`, gaps are disjoint blocks spread over the
     record, and ends are rolling origins through its second half; `adjacent` packs them side by side instead.
     "blocks" holds out a compact region of the inputs, "groups" some of the values of the column `holdout_by`, and
-    "random" some rows. "auto" holds out many gaps at once, as long as the record's own, or several blocks where there
+    "random" some rows. "gaps" holds out many gaps at once, as long as the record's own, or several blocks where there
     are several inputs.
     `id_size` is the share of the other rows that is held out at random.
 
@@ -69,7 +69,7 @@ class Holdout:
             raise SettingError("fold needs another dataset.holdout: with none, every fold would be the same")
         if self._bounded and self.fold is not None:
             raise SettingError("holdout_from and dataset.holdout_to cannot be combined with dataset.fold")
-        if self._bounded and self.holdout in ("gap", "auto") and None in (self.holdout_from, self.holdout_to):
+        if self._bounded and self.holdout in ("gap", "gaps") and None in (self.holdout_from, self.holdout_to):
             raise SettingError("holdout=gap needs both dataset.holdout_from and dataset.holdout_to, or neither")
         if self._bounded and self.holdout == "end" and self.holdout_from is None:
             raise SettingError("holdout=end needs dataset.holdout_from beside dataset.holdout_to")
@@ -132,14 +132,14 @@ class Holdout:
             ) from None
 
     def for_columns(self, columns: Columns) -> "Holdout":
-        if self.holdout != "auto":
+        if self.holdout != "gaps":
             return self
         if self.holdout_by is not None or self._bounded or self.adjacent:
             return replace(self, holdout="gap")
         return replace(self, holdout="random") if set(columns.x) <= columns.categories.keys() else self
 
     def _suited(self, along: Array, dates: bool) -> Array:
-        """Which rows of one task "auto" holds out."""
+        """Which rows of one task "gaps" holds out."""
         length, fold = self._length(len(np.unique(along, axis=0))), self.fold or 0
         if along.ndim == 1:
             return in_gaps(along, dates, length, fold, self.folds)
@@ -184,7 +184,7 @@ class Holdout:
                     beyond = position >= stop
                 split[at[position >= start]] = OOD
                 split[at[beyond]] = UNUSED if self.holdout == "end" else TRAIN
-            elif self.holdout == "auto":
+            elif self.holdout == "gaps":
                 split[at[self._suited(along[at], dates)]] = OOD
             training = at[split[at] == TRAIN]
             if self.id_size and len(training) > 1:
@@ -200,7 +200,7 @@ class Holdout:
                     f"The holdout leaves no training rows in a series of {len(at)}. "
                     "Make it smaller, or give dataset.holdout=none or dataset.split"
                 )
-        if self.holdout == "auto" and not (split == OOD).any():
+        if self.holdout == "gaps" and not (split == OOD).any():
             raise DataError(f"The distinct inputs are {self._too_few}")
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")

@@ -34,11 +34,15 @@ class Answer:
     def layout(self) -> Layout | None:
         return Layout.of(self.scored[f"tags.{LAYOUT}"].iloc[0]) if len(self.scored) else None
 
+    @property
+    def holdout(self) -> str | None:
+        return self.scored.iloc[0].get("params.dataset.holdout")
+
     @cached_property
     def rows(self) -> pd.DataFrame | None:
         """Every held-out row of those runs."""
         tables = {key: held_out(table) for key, run in self.scored.iterrows() if (table := self.read(run)) is not None}
-        return pooled(tables) if tables else None
+        return pooled(tables, self.holdout == "gaps") if tables else None
 
     @cached_property
     def reach(self) -> Reach | None:

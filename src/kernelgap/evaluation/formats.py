@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from kernelgap.errors import rounded
 from kernelgap.evaluation.layout import Layout
 from kernelgap.evaluation.ranking import INTERVALS, Ranking, direction
 from kernelgap.evaluation.reach import Reach
@@ -41,7 +42,7 @@ def _estimate(value: float, error: float, sign: str = "") -> str:
 
 
 def _brief(value: float) -> str:
-    return "" if math.isnan(value) else f"{float(f'{value:.3g}'):g}"
+    return "" if math.isnan(value) else rounded(value)
 
 
 def _difference(value: float, interval: float) -> str:

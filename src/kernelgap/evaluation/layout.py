@@ -1,11 +1,14 @@
 """What a run records of its columns, so that a report can read its predictions without its data."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import pandas as pd
+
+from kernelgap.errors import rounded
 
 Shape: TypeAlias = Literal["series", "map", "table"]
 
@@ -41,20 +44,22 @@ class Layout:
         return 1.0, "km" if self.geographic else f"units of {' and '.join(self.x)}"
 
     def in_words(self, distance: float) -> str:
-        if self.dates:  # one step of a daily or monthly record is best called so
-            for name, size in TIMES.items():
-                if (count := round(distance / size)) in (1, 2) and abs(distance / size - count) < 0.05:
-                    return f"{count} {name.removesuffix('s' * (count == 1))}"
         size, name = self.unit(distance)
-        return f"{float(f'{distance / size:.2g}' if self.dates else f'{distance:.3g}'):g} {name}"
+        count = rounded(distance / size, 2 if self.dates else 3)
+        for larger, days in reversed(TIMES.items()) if self.dates else ():
+            if any(abs(distance / days - steps) < 0.05 for steps in (1, 2)):  # of a daily or monthly record
+                count, name = rounded(distance / days, 1), larger
+        if count == "1":
+            name = re.sub(r"s( of |$)", r"\1", name, count=1)
+        return f"{count} {name}"
 
     def read(self, file: Path) -> pd.DataFrame:
         """A run's predictions.csv, with its `task`, and the inputs that are drawn as `x0` and `x1`.
 
         A series is put in order, and its `gap` counts the held-out stretches of each task.
         """
-        written = pd.read_csv(file, low_memory=False)
-        table = written[RESULTS].assign(task=written.iloc[:, 0].astype(str) if self.tasks else "", gap=0)
+        written = pd.read_csv(file, low_memory=False, converters={0: str} if self.tasks else None)  # NA is a name
+        table = written[RESULTS].assign(task=written.iloc[:, 0] if self.tasks else "", gap=0)
         for dim in range(len(self.x)):
             values = written.iloc[:, self.tasks + dim]
             table[f"x{dim}"] = pd.to_datetime(values, format="ISO8601").dt.tz_localize(None) if self.dates else values

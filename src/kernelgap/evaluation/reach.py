@@ -10,11 +10,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from kernelgap.evaluation.ranking import CONFIDENCE, NOMINAL_COVERAGE, holds
+from kernelgap.observations import Array
 
-FEWEST_CLUSTERS, FEWEST_ROWS, MOST_BINS = 3, 24, 12
+FEWEST_CLUSTERS, FEWEST_ROWS, MOST_BINS = 3, 20, 12
 ENOUGH_UNITS = 10  # with fewer folds or draws, each gap in them is a cluster
 TRAINING_MEAN = "the training mean"
-Array = np.ndarray
 
 
 def held_out(table: pd.DataFrame) -> pd.DataFrame:
@@ -24,10 +24,11 @@ def held_out(table: pd.DataFrame) -> pd.DataFrame:
     return table[~training].assign(level=table["task"].map(level)).rename_axis("row").reset_index()
 
 
-def pooled(runs: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
-    """From `held_out` rows by method and unit, one table."""
+def pooled(runs: dict[tuple[str, str], pd.DataFrame], many_gaps: bool = False) -> pd.DataFrame:
+    """From `held_out` rows by method and unit, one table. With `many_gaps`, a unit's gaps lie far apart."""
     rows = pd.concat(runs, names=["method", "unit"]).reset_index(["method", "unit"]).reset_index(drop=True)
-    keys = ["unit"] if rows["unit"].nunique() >= ENOUGH_UNITS else ["unit", "gap"]
+    by_gap = many_gaps and rows["unit"].nunique() < ENOUGH_UNITS and (rows["split"] == "ood").all()
+    keys = ["unit", "gap"] if by_gap else ["unit"]
     return rows.assign(
         cluster=rows.groupby(keys).ngroup(),
         square=(rows["mean"] - rows["y"]) ** 2,
@@ -89,9 +90,9 @@ def _curve(rows: pd.DataFrame) -> pd.DataFrame:
         ).T
         curve["holds"] = holds(coverage, error)
         curve[["skill", "skill_upper", "skill_lower"]] = 1 - _roots(*_ratio(ours, theirs, counts)).T
-        so_far = _roots(*_ratio(ours.cumsum(1), theirs.cumsum(1), counts.cumsum(1)))
+        _, _, worst_so_far = _roots(*_ratio(ours.cumsum(1), theirs.cumsum(1), counts.cumsum(1)))
     never_behind = (curve["skill_upper"] >= 0).cummin()
-    curve["beats"] = (curve["skill"] > 0) & (so_far[2] < 1) & never_behind
+    curve["beats"] = (curve["skill"] > 0) & (worst_so_far < 1) & never_behind
     return curve
 
 
@@ -121,7 +122,7 @@ class Reach:
 
     def limits(self, method: str) -> "Limits":
         curve = self.curves.loc[method]
-        curve = curve[(curve["clusters"] >= FEWEST_CLUSTERS).cummin()]
+        curve = curve[((curve["clusters"] >= FEWEST_CLUSTERS) & (curve["rows"] >= FEWEST_ROWS)).cummin()]
         held = curve["holds"].cummin()
         return Limits(curve["reach"].max(), curve["reach"][held].max(), curve["reach"][held & curve["beats"]].max())
 

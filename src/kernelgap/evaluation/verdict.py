@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 
 from kernelgap.evaluation.layout import Layout
 from kernelgap.evaluation.ranking import RANKED_BY, Ranking, differences_from, paired_interval
@@ -18,7 +19,6 @@ BACKTEST_KEYS = (
     "dataset.id_size",
     "seed",
 )
-TABLE_KEYS = ("path", "x", "y", "time", "covariates", "categories", "y_err", "task")
 
 
 def _listed(names: list[str]) -> str:
@@ -32,6 +32,8 @@ def _on_the_best(ranking: Ranking) -> str | None:
         return None
     if chosen != best:
         return f"Use {chosen}. {best} scores best, but its intervals do not hold."
+    if table.at[best, "overconfident"]:
+        return f"{best} scores best, but its intervals do not hold, and every other method has a fault too."
     others = table[table["competes"]].drop(index=best)
     if close := list(others.index[~(others["difference"] > others["interval"])]):
         return f"{best} scores best, though its lead over {_listed(close)} could be chance."
@@ -100,7 +102,7 @@ def verdict(ranking: Ranking, reach: Reach | None = None, layout: Layout | None 
         chosen
         and layout
         and layout.shape == "series"
-        and ranking.last_run(chosen).get("params.dataset.holdout") == "auto"
+        and ranking.last_run(chosen).get("params.dataset.holdout") == "gaps"
     ):
         lines.append("This tested gaps inside the record. To test forecasts, add dataset.holdout=end.")
     return [line for line in lines if line]
@@ -114,10 +116,22 @@ def final_fit(ranking: Ranking) -> str | None:
     words = shlex.split(run["tags.kernelgap.command"])[1:]
     if not str(run.get("params.dataset.fold")).isdigit() or words[:1] == ["rerun"]:
         return None
-    keyed = [(word.partition("=")[0], word) for word in words]
-    kept = [word for key, word in keyed if key not in BACKTEST_KEYS and not key.startswith("dataset.holdout")]
-    if run["params.dataset"] == "csv":  # an experiment's own file may have named the table
-        for key in (f"dataset.{name}" for name in TABLE_KEYS):
-            if key not in dict(keyed) and isinstance(value := run.get(f"params.{key}"), str) and value != "null":
-                kept.append(f"{key}={value}" if value.startswith("[") or value.isdigit() else f'{key}="{value}"')
+    if isinstance(study := run.get("params.experiment"), str) and study != "compare":
+        return _rerun(run, words)
+    keys = [word.partition("=")[0] for word in words]
+    kept = [
+        word
+        for key, word in zip(keys, words, strict=True)
+        if key not in BACKTEST_KEYS and not key.startswith("dataset.holdout")
+    ]
     return shlex.join(["kernelgap", f"dataset={run['params.dataset']}", *kept, "dataset.holdout=none"])
+
+
+def _rerun(run: pd.Series, words: list[str]) -> str:
+    """An experiment's own file may have set any key, and only the stored configuration has them all."""
+    flags = [
+        word.replace("tracking.uri=", "--tracking-uri=") for word in words if word.startswith(("--", "tracking.uri="))
+    ]
+    trust = ["--trust"] if any(flag.startswith("--config-dir") for flag in flags) else []
+    whole = ["dataset.holdout=none", "dataset.fold=null", "dataset.id_size=0"]
+    return shlex.join(["kernelgap", "rerun", run["run_id"], *flags, *trust, *whole])

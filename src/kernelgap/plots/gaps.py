@@ -78,7 +78,9 @@ def _draw_parity(axes: Axes, rows: pd.DataFrame, layout: Layout) -> None:
 def _figure(tables: dict[str, pd.DataFrame], layout: Layout, one_scale: bool) -> Figure:
     """A panel for each table of predictions, under its title."""
     is_crowded = layout.shape == "series" and max(map(len, tables.values())) > CROWDED_ROWS
-    across = (2 if one_scale else 1) if is_crowded else 2 if len(tables) in (2, 4) else 3
+    across = 2 if is_crowded or len(tables) in (2, 4) else 3
+    if is_crowded and not one_scale:
+        across = 1
     figure, all_axes = panels(len(tables), across, 10.8 / across, 2.1 if layout.shape == "series" else 2.7)
     every = pd.concat(tables.values())
     limit = (every["y"] - every["mean"])[every["split"] != "train"].abs().quantile(0.98) or 1.0
@@ -137,7 +139,8 @@ def plot_worst_gaps(answer: Answer, method: str) -> Figure:
     tables = {}
     for place, gap in _worst(answer, method).head(WORST).iterrows():
         run = answer.scored.loc[method, gap["unit"]]
-        where = f"fold {gap['unit']}" if len(gap["unit"]) in range(1, 8) else f"seed {run['params.seed']}"
+        fold = str(run.get("params.dataset.fold"))
+        where = f"fold {fold}" if fold.isdigit() else f"seed {run['params.seed']}"
         tables[f"{place + 1}. {where} {gap['task']}"] = _around(answer, method, gap)
     return _figure(tables, answer.layout, one_scale=False)
 

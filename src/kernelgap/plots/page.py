@@ -1,12 +1,14 @@
 """The answer as one HTML file that needs nothing else."""
 
 import base64
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from kernelgap.evaluation.answer import Answer
@@ -32,10 +34,10 @@ class Section:
         if answer.rows is None or answer.reach is None or answer.layout is None:
             return Section(answer)
         methods = answer.methods[:MOST_DRAWN_METHODS]
-        across = -(-len(methods) // -(-len(methods) // METHODS_ACROSS))  # in rows of one length
+        groups = np.array_split(methods, math.ceil(len(methods) / METHODS_ACROSS))
         figures = {
-            f"distance-{number}": plot_by_distance(answer.reach, methods[start : start + across], answer.layout)
-            for number, start in enumerate(range(0, len(methods), across), 1)
+            f"distance-{number}": plot_by_distance(answer.reach, group.tolist(), answer.layout)
+            for number, group in enumerate(groups, 1)
         }
         figures["calibration"] = plot_calibration(answer.rows, methods)
         figures["worst"] = plot_worst_gaps(answer, Section(answer).featured)

@@ -10,27 +10,28 @@ import pandas as pd
 from kernelgap.data import Training
 from kernelgap.data.distance import distances
 from kernelgap.evaluation.reach import Limits
+from kernelgap.methods.rivals.series import step_of
 from kernelgap.observations import Array, Observations
 
 HELD, FAILED, TOO_FAR, NONE = "held", "failed", "too far", "none"
 MONTHS_DIFFER = 3.0  # days by which two stretches of as many months may differ
 
 
-@dataclass(frozen=True)
+@dataclass
 class Vouching:
-    """It counts what it has said, for `notes`."""
+    """Each list has an entry for each cut of the data. A gap has data on both sides, so it tests no forecast."""
 
-    gaps: Sequence[Limits] = ()
-    forecasts: Sequence[Limits] = ()
-    counts: Counter[tuple[str, bool]] = field(default_factory=Counter)
+    gaps: list[Limits] = field(default_factory=list)
+    forecasts: list[Limits] = field(default_factory=list)
+    counts: Counter[tuple[str, bool]] = field(default_factory=Counter)  # of what it has said, for `notes`
 
     def columns(self, training: Training, rows: Observations) -> pd.DataFrame:
         """`distance` and `backtest`, which are empty for a row that lacks an input."""
         table = pd.DataFrame({"distance": np.nan, "backtest": None}, range(len(rows)))
         if len(at := np.flatnonzero(rows.complete)):
             distance, beyond = distances(training.rows, rows[at], training.columns), _beyond_ends(training, rows[at])
-            slack = np.where(distance >= 28, MONTHS_DIFFER, 0) if training.columns.dates == (True,) else 0
-            least = distance * (1 - 1e-6) - slack
+            step = step_of(training) if training.columns.is_series else None
+            least = distance * (1 - 1e-6) - (MONTHS_DIFFER if step and step.months else 0)
             said = np.where(beyond, _judged(least, self.forecasts), _judged(least, self.gaps))
             table.loc[at, "distance"], table.loc[at, "backtest"] = distance, said
             self.counts.update(pd.DataFrame({"said": said, "beyond": beyond}).value_counts().to_dict())
@@ -42,7 +43,7 @@ class Vouching:
             kind, key = ("forecasts", " dataset.holdout=end") if beyond else ("gaps", "")
             sweep = f"kernelgap -m experiment=compare{key}, with this run's dataset and method"
             what = {
-                NONE: f"have no backtest of this method on {kind} in this data. To make one: {sweep}",
+                NONE: f"have no backtest of this method on {kind} in this data, or too small a one. Run {sweep}",
                 TOO_FAR: f"lie farther from the data than any backtest on {kind}. dataset.holdout_size goes farther",
                 FAILED: f"lie at distances where this method's intervals failed in its backtest on {kind}",
             }

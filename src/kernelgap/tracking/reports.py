@@ -29,6 +29,11 @@ def numbers(rankings: Sequence[Ranking]) -> pd.DataFrame:
     return pd.concat({ranking.data: ranking.table for ranking in rankings}, names=["data"]).reset_index()
 
 
+def _last_sweep(ranking: Ranking) -> str:
+    """A sweep's ID starts with its time."""
+    return max(ranking.runs.get("tags.kernelgap.sweep", pd.Series()).dropna(), default="")
+
+
 @dataclass(frozen=True)
 class Report:
     store: Store
@@ -37,11 +42,12 @@ class Report:
 
     @cached_property
     def answers(self) -> list[Answer]:
-        """Past the first few datasets there are only tables, which need no run's predictions."""
+        """Those of the latest sweep come first. Past a few there are only tables, which need no run's predictions."""
         read = partial(predictions_of, self.store)
+        rankings = sorted(self.rankings, key=_last_sweep, reverse=True)
         return [
             Answer(ranking, read if place < MOST_DRAWN_DATASETS else lambda run: None)
-            for place, ranking in enumerate(self.rankings)
+            for place, ranking in enumerate(rankings)
         ]
 
     @cached_property

@@ -38,12 +38,12 @@ def _answers(port: int) -> bool:
 
 
 @contextmanager
-def _advertised(store: Store, address: str) -> Iterator[None]:
+def _advertised(store: Store, port: int) -> Iterator[None]:
     """So that the links which other commands print lead here."""
     if (file := address_file(store.uri)) is None or not os.access(file.parent, os.W_OK):
         yield
         return
-    file.write_text(address)
+    file.write_text(str(port))
     try:
         yield
     finally:
@@ -87,8 +87,8 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.P
                 log.seek(0)
                 raise KernelgapError(f"The MLflow server did not start:\n{log.read()[-1000:]}")
             time.sleep(0.1)
-        with _advertised(store, address := f"http://{HOST}:{port}"):
-            yield address, server
+        with _advertised(store, port):
+            yield f"http://{HOST}:{port}", server
     finally:
         log.close()
         with suppress(psutil.NoSuchProcess):

@@ -1,12 +1,16 @@
 """Links into the MLflow UI, and what its pages show first."""
 
 import json
+import shlex
+import socket
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from kernelgap.evaluation.identity import DATASET, METHOD
 from kernelgap.evaluation.ranking import METRICS
 from kernelgap.tracking import location
+from kernelgap.tracking.secrets import redact_text
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 REPORTS, PAGE = "reports", "report.html"  # an experiment of their own keeps reports out of the table of runs
@@ -56,7 +60,7 @@ def report_page(experiment_id: str, run_id: str) -> str:
 
 
 def address_file(uri: str) -> Path | None:
-    """Where `kernelgap ui` leaves its address, while it serves a SQLite store."""
+    """Where `kernelgap ui` leaves its port, while it serves a SQLite store."""
     return file.with_name(f".{file.name}.ui") if (file := location.sqlite_file(uri)) else None
 
 
@@ -64,7 +68,11 @@ def address(uri: str) -> str | None:
     """Of a UI that is known to serve this store. It has no password in it."""
     if (parts := urlsplit(uri)).scheme in ("http", "https"):
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    return file.read_text() if (file := address_file(uri)) and file.exists() else None
+    if file := address_file(uri):
+        with suppress(OSError, ValueError):  # there is no such file, or a UI that was killed has left it behind
+            socket.create_connection((HOST, port := int(file.read_text())), timeout=1).close()
+            return f"http://{HOST}:{port}"
+    return None
 
 
 def link(uri: str, page: str) -> str:
@@ -72,7 +80,8 @@ def link(uri: str, page: str) -> str:
         return known + page
     if not location.is_database(uri):
         return "in your workspace's Experiments"
-    return f"http://{HOST}:{USUAL_PORT}{page} (after: kernelgap ui)"
+    flag = "" if uri == location.resolve(None) else f" --tracking-uri {shlex.quote(redact_text(uri))}"
+    return f"http://{HOST}:{USUAL_PORT}{page} (after: kernelgap ui{flag})"
 
 
 def description(blocks: dict[str, str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kernelgap.errors import rounded
 from kernelgap.kernels import Product, Sum
 from kernelgap.kernels.columns import columns_named
 from kernelgap.methods.base import Fitted
@@ -15,10 +16,6 @@ from kernelgap.observations import CYCLES
 
 MOST_ROWS = 2000
 LEAST_SHARE = 0.002  # of the variance, for a term to be worth a line
-
-
-def _rounded(length: float) -> str:
-    return f"{float(f'{length:.3g}'):,g}"
 
 
 def _length(length: float, dates: bool) -> str:
@@ -91,10 +88,10 @@ def _of_a_map(fitted: FittedGP) -> Iterator[str]:
             )
             angle = (angle if along >= across else angle + 90) % 180
             first = "east" if unit else fitted.columns.x[0]
-            longer, shorter = _rounded(max(along, across)), _rounded(min(along, across))
+            longer, shorter = rounded(max(along, across)), rounded(min(along, across))
             reach = f"{longer}{unit} at {angle:.0f}° from {first}, and {shorter} across"
         else:
-            reach = f"{_rounded(found[f'{term}.lengthscale'])}{unit} in every direction"
+            reach = f"{rounded(found[f'{term}.lengthscale'])}{unit} in every direction"
         yield f"variation over about {reach}, {_roughness(found[f'{term}.nu'])}"
 
 
