@@ -88,7 +88,7 @@ def test_from_a_table_to_the_page_to_predictions_that_say_what_was_tested(kernel
     tides(120).rename(columns={"level": name}).to_csv("t.csv", index=False)
     swept = kernelgap(*COMPARE, "method=mean,interpolation,rbf", "dataset.holdout_size=6", "dataset.fold=range(5)")
     assert "rbf beats the trivial rivals" in swept.out
-    assert "rbf held its intervals and beat the trivial rival interpolation up to 3 days from the data" in swept.out
+    assert "rbf held its intervals and beat the trivial rival interpolation in RMSE up to 3 days" in swept.out
     assert "Inaccurate, with an RMSE clearly above the least: interpolation" in swept.out
     kernelgap("report", "--html", "page.html")
     for file in (folder / "page.html", folder / re.search(r"^Page: +(.*)", swept.err, re.MULTILINE)[1]):
@@ -136,6 +136,10 @@ def test_a_map_and_a_table_get_their_figures(inputs, kernelgap, folder):
     page = Page((folder / re.search(r"^Page: +(.*)", result.err, re.MULTILINE)[1]).read_text())
     assert len(page.sources) == 4
     assert ("standard deviations" if "kind" in inputs else "units of a and b") in page.text
+    if "kind" in inputs:
+        (folder / "new.csv").write_text("a,b,kind\n0.5,0.5,x\n0.5,0.5,new\n")
+        out = kernelgap("predict", runs(folder)[0].info.run_id, "new.csv").out
+        assert [line.endswith("too far") for line in out.splitlines()[1:]] == [False, True]
 
 
 def test_a_runs_name_says_what_varies_and_its_description_how_it_ended(kernelgap, folder):

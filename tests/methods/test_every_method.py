@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import kernelgap as kg
 from helpers import artifact, runs, tides, wave
-from kernelgap.data import nile, sunspots
+from kernelgap.data import airline, nile, sunspots
 from kernelgap.data.cycles import cycles_of
 from kernelgap.evaluation.predictions import predictions
 from kernelgap.inference import Bayes, Optimize
@@ -181,3 +181,9 @@ def test_rivals_and_formulas_are_swept_rerun_and_predicted_from(kernelgap, folde
     kernelgap("rerun", ridge, "kernel=rbf")
     kernelgap("rerun", formula, "method=seasonal_naive")
     assert [run.data.tags["kernelgap.method"] for run in runs(folder)[-2:]] == ["rbf gp auto", "seasonal_naive"]
+
+
+def test_structural_keeps_its_doubt_in_a_gap_near_the_start():
+    data = airline(kg.Holdout("gap", holdout_from="1949-03", holdout_to="1950-04"))
+    predicted = kg.fit(data, Structural()).predict(data.ood.x)
+    assert 1 < predicted["std"].min() <= predicted["std"].max() < 60

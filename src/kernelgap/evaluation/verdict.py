@@ -22,7 +22,7 @@ BACKTEST_KEYS = (
 
 
 def _listed(names: list[str]) -> str:
-    shown = names if len(names) <= MOST_NAMED else [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    shown = names if len(names) <= MOST_NAMED + 1 else [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
     return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
@@ -85,12 +85,12 @@ def _on_reach(method: str, reach: Reach, layout: Layout) -> str | None:
         beyond = f"Its intervals failed between there and {far(limits.tested)}, the farthest tested."
     held = f"up to {far(limits.held)} from the data"
     if limits.trusted == limits.held:
-        return f"{method} held its intervals and beat {rival} {held}. {beyond}"
+        return f"{method} held its intervals and beat {rival} in RMSE {held}. {beyond}"
     if method == reach.rival:
         return f"{method} held its intervals {held}. {beyond}"
     if np.isnan(limits.trusted):
-        return f"{method} did not clearly beat {rival}, but held its intervals {held}. {beyond}"
-    return f"{method} beat {rival} up to {far(limits.trusted)}, and held its intervals {held}. {beyond}"
+        return f"{method} did not clearly beat {rival} in RMSE, but held its intervals {held}. {beyond}"
+    return f"{method} beat {rival} in RMSE up to {far(limits.trusted)}, and held its intervals {held}. {beyond}"
 
 
 def verdict(ranking: Ranking, reach: Reach | None = None, layout: Layout | None = None) -> list[str]:

@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -17,10 +18,16 @@ LEAST_SKILL = -1.0  # twice the rival's error; the curves go on past the edge
 LEVELS = np.linspace(0, 1, 41)
 
 
+def _mark_beyond(axes: Axes, x: pd.Series, values: pd.Series) -> None:
+    low, high = axes.get_ylim()
+    for beyond, marker in ((values < low, "v"), (values > high, "^")):
+        axes.plot(x[beyond], values[beyond].clip(low, high), marker, color=BLUE, markersize=5, clip_on=not beyond.any())
+
+
 @styled
 def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure:
     """A column for each method, on the scales of all. The others are grey, and where it can be trusted is shaded."""
-    curves = reach.curves
+    curves, names = reach.curves, ["rmse", "coverage", "skill"]
     size, unit = layout.unit(curves["reach"].max())
     figure = Picture((0.9 + min(3.2 * len(methods), 9.9), 5.4), layout="constrained")
     grid = figure.subplots(3, len(methods), sharex=True, sharey="row", squeeze=False)
@@ -30,9 +37,17 @@ def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure
     for column, method in zip(grid.T, methods, strict=True):
         own, trusted = curves.loc[method], reach.limits(method).trusted / size
         x = own["distance"] / size
-        for axes, name in zip(column, ("rmse", "coverage", "skill"), strict=True):
-            axes.plot(curves["distance"].unstack(0) / size, curves[name].unstack(0), color=GREY, linewidth=0.7)
+        for axes, name in zip(column, names, strict=True):
+            axes.plot(
+                curves["distance"].unstack(0) / size,
+                curves[name].unstack(0),
+                ".-",
+                color=GREY,
+                linewidth=0.7,
+                markersize=3,
+            )
             axes.fill_between(x, own[f"{name}_lower"], own[f"{name}_upper"], color=BLUE, alpha=0.2, linewidth=0)
+            axes.vlines(x, own[f"{name}_lower"], own[f"{name}_upper"], color=BLUE, alpha=0.4, linewidth=1)
             axes.plot(x, own[name], "o-", color=BLUE, markersize=3, linewidth=1.4, zorder=3)
             if trusted > 0:
                 axes.axvspan(left, trusted, color=GREEN, alpha=0.09, linewidth=0)
@@ -54,6 +69,9 @@ def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure
     coverage.yaxis.set_major_formatter(PercentFormatter(1, 0))
     skills = curves["skill"].replace(-np.inf, np.nan).fillna(0).clip(lower=LEAST_SKILL)
     skill.set(ylim=(skills.min() - 0.12, min(1, skills.max() + 0.15)), ylabel=f"skill over\n{reach.rival[:22]}")
+    for column, method in zip(grid.T, methods, strict=True):
+        for axes, name in zip(column, names, strict=True):
+            _mark_beyond(axes, curves.loc[method, "distance"] / size, curves.loc[method, name])
     figure.supxlabel(f"distance from the training data ({unit})", fontsize=10)
     return figure
 

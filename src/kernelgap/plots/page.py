@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -92,7 +93,8 @@ class Section:
         runs = self.answer.ranking.runs.reindex(columns=["method", "tags.kernelgap.error", "tags.kernelgap.notes"])
         counts: Counter[tuple[str, str]] = Counter()
         for method, error, notes in runs.astype(object).fillna("").to_numpy():
-            counts.update((method, text) for text in (error and f"it failed: {error}", *notes.split("; ")) if text)
+            gists = [re.sub(r" \(.*\)", "", note) for note in notes.split("; ")]
+            counts.update((method, text) for text in (error and f"it failed: {error}", *gists) if text)
         by_text: dict[str, list[str]] = {}
         for (method, text), count in counts.most_common():
             by_text.setdefault(text, []).append(f"{method} ({count})")

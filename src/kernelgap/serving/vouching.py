@@ -32,6 +32,7 @@ class Vouching:
             distance, beyond = distances(training.rows, rows[at], training.columns), _beyond_ends(training, rows[at])
             step = step_of(training) if training.columns.is_series else None
             least = distance * (1 - 1e-6) - (MONTHS_DIFFER if step and step.months else 0)
+            least[_has_new_label(training, rows[at])] = np.inf
             said = np.where(beyond, _judged(least, self.forecasts), _judged(least, self.gaps))
             table.loc[at, "distance"], table.loc[at, "backtest"] = distance, said
             self.counts.update(pd.DataFrame({"said": said, "beyond": beyond}).value_counts().to_dict())
@@ -58,6 +59,14 @@ def _beyond_ends(training: Training, rows: Observations) -> Array:
         return np.zeros(len(rows), bool)
     ends = pd.Series(training.rows.x[:, 0]).groupby(training.rows.task).agg(["min", "max"]).to_numpy()[rows.task]
     return (rows.x[:, 0] < ends[:, 0]) | (rows.x[:, 0] > ends[:, 1])
+
+
+def _has_new_label(training: Training, rows: Observations) -> Array:
+    """No distance says how unlike the others it is."""
+    labelled = [dim for dim, column in enumerate(training.columns.described) if column.labels]
+    asked, seen = (np.hstack([side.x, side.z]) for side in (rows, training.rows))
+    new = [~np.isin(asked[:, dim], seen[:, dim]) & ~np.isnan(asked[:, dim]) for dim in labelled]
+    return np.any([np.zeros(len(rows), bool), *new], axis=0)
 
 
 def _judged(distance: Array, backtests: Sequence[Limits]) -> Array:

@@ -119,6 +119,8 @@ def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:
     found, warp = fitted.hyperparameters, fitted.posterior.process.parts.warp
     if warp:
         floor = ", and never below zero (model.warp=none allows that)" if warp.floor == 0 else ""
-        lines.append(f"y is modelled at the power {found.get(POWER, warp.power[0]):.2f} (0 is its logarithm){floor}")
+        lines.append(
+            f"the target is modelled at the power {found.get(POWER, warp.power[0]):.2f} (0 is its logarithm){floor}"
+        )
     noise = found["noise_std"]
     return (*lines, f"noise of about {float(f'{noise:.2g}'):g}{' on that scale' if warp else ''}")

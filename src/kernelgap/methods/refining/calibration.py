@@ -98,7 +98,7 @@ class Calibration:
         if (rows := fitted.posterior.process.longest) < ROWS_FOR_BACKTESTS:
             widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
             return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
-                "too few rows for backtests, so the intervals get the heavier tails of real data",
+                "too few rows to calibrate on, so the intervals get the heavier tails of real data",
             )
         test = Backtest.of(fitted)
         std, latent = test.predicted.std + 1e-150, test.predicted.std_latent / fitted.unit_of(test.rows)
