@@ -16,7 +16,7 @@ from helpers import scores_by_task, wave
 from kernelgap import KernelgapError, fit, score
 from kernelgap.data import Dataset, gap
 from kernelgap.evaluation.curves import score_settings
-from kernelgap.evaluation.scores import true_fit
+from kernelgap.evaluation.predictions import true_fit
 from kernelgap.inference import Bayes, Lengthscale, Optimize
 from kernelgap.kernels import FKL, RBF, ArcCosine, Foreign, Matern, Periodic, Product, SpectralMixture
 from kernelgap.models import DCT, GP, StudentT

@@ -15,6 +15,7 @@ from kernelgap.kernels import Kernel
 from kernelgap.kernels.foreign import as_kernel
 from kernelgap.methods import Fitted
 from kernelgap.methods.fitted_gp import FittedGP
+from kernelgap.methods.networks.base import FittedNetwork
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.groups import for_tasks
@@ -28,11 +29,11 @@ SLOPE_INDICES = 99
 SETTINGS_FOR_A_SPECTRUM = 8
 
 
-def _eigenvalues(kernel: Kernel, values: Values, x: torch.Tensor) -> Array:
-    with torch.no_grad():
-        gram = kernel.between(x, x)(values).reshape(-1, len(x), len(x))
-    eigenvalues = torch.linalg.eigvalsh(gram).flip(-1).median(0).values.cpu().numpy()
-    return eigenvalues[eigenvalues > len(x) * np.finfo(float).eps * eigenvalues[0]]
+def _eigenvalues(gram: torch.Tensor) -> Array:
+    """A median over any settings."""
+    rows = gram.shape[-1]
+    eigenvalues = torch.linalg.eigvalsh(gram.detach().reshape(-1, rows, rows)).flip(-1).median(0).values.cpu().numpy()
+    return eigenvalues[eigenvalues > rows * np.finfo(float).eps * eigenvalues[0]]
 
 
 def eigenspectrum(
@@ -49,23 +50,33 @@ def eigenspectrum(
     inputs = rng.uniform(size=POINTS) if x is None else np.asarray(x)
     rows = Observations.of(inputs, np.resize([1.0, -1.0], len(inputs)))
     on_data = (model or GP()).transform(as_kernel(kernel), seed).for_data(Scales.of(rows))
-    return _eigenvalues(on_data, on_data.starts(), torch.tensor(rows.x))
+    points = torch.tensor(rows.x)
+    return _eigenvalues(on_data.between(points, points)(on_data.starts()))
 
 
 def fitted_eigenspectrum(fitted: Fitted) -> Array:
     """The same for a fitted GP, across the first task's training inputs (at most 1,000), as a median over settings.
 
+    For a network or a deep GP, the kernel is that of its last layer, averaged over the layers below.
+
     >>> len(fitted_eigenspectrum(kg.fit(data, Matern(nu=0.5))))
     48
     """
-    if not isinstance(fitted := fitted.core, FittedGP):
-        raise KernelgapError("Only a GP has an eigenspectrum")
+    if isinstance(fitted := fitted.core, FittedNetwork):
+        rows = fitted.training.rows[fitted.training.rows.task == 0]
+        return _eigenvalues(fitted.gram(fitted.data.inputs(rows[_spread_over(len(rows), POINTS)])))
+    if not isinstance(fitted, FittedGP):
+        raise KernelgapError("Only a GP or a network has an eigenspectrum")
     posterior = fitted.posterior
     process = posterior.process
     x = next(iter(process.scales.series)).x
-    settings = np.unique(np.linspace(0, len(posterior) - 1, SETTINGS_FOR_A_SPECTRUM).astype(int))
-    x = x[np.unique(np.linspace(0, len(x) - 1, POINTS).astype(int))]
-    return _eigenvalues(process.kernel, for_tasks(take(posterior.values, settings), [0]), process.tensor(x))
+    points = process.tensor(x[_spread_over(len(x), POINTS)])
+    values = for_tasks(take(posterior.values, _spread_over(len(posterior), SETTINGS_FOR_A_SPECTRUM)), [0])
+    return _eigenvalues(process.kernel.between(points, points)(values))
+
+
+def _spread_over(count: int, most: int) -> Array:
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
 
 
 def decay_rate(eigenvalues: Array) -> float:

@@ -20,7 +20,7 @@ from kernelgap.data.cycles import cycles_of
 from kernelgap.evaluation.predictions import predictions
 from kernelgap.inference import Bayes, Optimize
 from kernelgap.kernels import RBF, Matern, Periodic
-from kernelgap.methods import ETS, Estimator, GaussianProcess, SeasonalNaive, Structural, Trees
+from kernelgap.methods import BNN, ETS, DeepGP, Ensemble, Estimator, GaussianProcess, SeasonalNaive, Structural, Trees
 from kernelgap.methods.rivals import ets
 from kernelgap.models import DCT, GP, StudentT
 
@@ -33,6 +33,9 @@ METHODS = {
     "ets": ETS(),
     "structural": Structural(),
     "trees": Trees(iterations=30),
+    "ensemble": Ensemble(width=8, iterations=40),
+    "bnn": BNN(1, width=8, iterations=16),
+    "deep_gp": DeepGP(inducing=8, iterations=15),
     "pipeline": Estimator(make_pipeline(PolynomialFeatures(2), Ridge())),
 }
 

@@ -30,9 +30,9 @@ def _settings(params: Mapping[str, str], *groups: str) -> dict[str, str]:
     return {key: value for key, value in params.items() if key.partition(".")[0] in groups and value not in UNSET}
 
 
-def own_noise(params: Mapping[str, str]) -> str:
-    """Empty for a model that takes its generator's noise, which is one method on every dataset."""
-    noise = params.get("model.noise_std", "")
+def own_noise(params: Mapping[str, str], group: str = "model") -> str:
+    """Empty for a model or method that takes its generator's noise, which is one method on every dataset."""
+    noise = params.get(f"{group}.noise_std", "")
     return "" if noise == (params.get("dataset.noise_std") or "null") else noise
 
 
@@ -42,6 +42,8 @@ def of_job(params: Mapping[str, str], method: str, dataset: str) -> dict[str, st
     settings = _settings(params, *METHOD_GROUPS, "method")
     if "method._target_" not in settings:  # it is only a name for a kernel, a model and an inference
         settings.pop("method", None)
+    if not own_noise(params, "method"):
+        settings.pop("method.noise_std", None)
     fold = cut.pop("dataset.fold", "")
     return {
         METHOD: method,

@@ -13,7 +13,7 @@ from kernelgap.errors import rounded
 Shape: TypeAlias = Literal["series", "map", "table"]
 
 LAYOUT = "kernelgap.layout"
-RESULTS = ["y", "split", "mean", "lower", "upper", "log_density", "cdf", "distance"]
+RESULTS = ["y", "split", "mean", "lower", "upper", "log_density", "cdf", "distance", "regret"]
 TIMES = {"years": 365.2425, "months": 365.2425 / 12, "days": 1.0, "hours": 1 / 24, "minutes": 1 / 1440}
 
 
@@ -59,7 +59,7 @@ class Layout:
         A series is put in order, and its `gap` counts the held-out stretches of each task.
         """
         written = pd.read_csv(file, low_memory=False, converters={0: str} if self.tasks else None)  # NA is a name
-        table = written[RESULTS].assign(task=written.iloc[:, 0] if self.tasks else "", gap=0)
+        table = written.filter(RESULTS).assign(task=written.iloc[:, 0] if self.tasks else "", gap=0)
         for dim in range(len(self.x)):
             values = written.iloc[:, self.tasks + dim]
             table[f"x{dim}"] = pd.to_datetime(values, format="ISO8601").dt.tz_localize(None) if self.dates else values

@@ -1,5 +1,7 @@
 """Each row predicted once, into the table that metrics, files and plots all read."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -7,8 +9,11 @@ from kernelgap.data import Columns
 from kernelgap.data.dataset import SPLITS, TRAIN, Dataset
 from kernelgap.data.distance import distances
 from kernelgap.evaluation.layout import Layout, Shape
-from kernelgap.methods import Fitted
+from kernelgap.methods import Fitted, GaussianProcess
+from kernelgap.methods.fitted_gp import FittedGP
+from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL
+from kernelgap.models.posterior import Posterior
 from kernelgap.observations import Array
 
 COLUMNS = ("mean", "std", "std_latent", "lower", "upper", "log_density", "cdf", "crps")
@@ -19,6 +24,16 @@ def layout_of(columns: Columns) -> Layout:
     x = [] if shape == "table" else list(columns.x)
     dates, geographic = shape == "series" and columns.dates[0], list(columns.geographic) if shape == "map" else []
     return Layout(shape, x, columns.y, dates, geographic, columns.task is not None)
+
+
+@lru_cache(maxsize=1)  # a run scores against it, then draws it
+def true_fit(data: Dataset) -> Fitted | None:
+    """The process that drew the data, where that is known."""
+    if data.truth is None:
+        return None
+    method = GaussianProcess(data.truth.kernel, GP(0.0, data.truth.noise_std))
+    design, process = method.process(data.training)
+    return FittedGP(method, data.training, 0, design, Posterior(process, process.starts()))
 
 
 def outliers_of(fitted: Fitted, data: Dataset) -> Array:
@@ -45,4 +60,9 @@ def predictions(fitted: Fitted, data: Dataset, which: Array | None = None) -> pd
     outlier[outliers_of(fitted, data)] = True
     known = {"y": data.rows.y[which], "split": pd.Categorical.from_codes(data.split[which], SPLITS)}
     found = dict(zip(COLUMNS, table.T, strict=True))
-    return pd.DataFrame(known | found | {"distance": distance, "outlier": outlier[which]}, which)
+    found |= {"distance": distance, "outlier": outlier[which]}
+    if not training.all() and (truth := true_fit(data)) is not None:
+        rows, found["regret"] = data.rows[which[~training]], np.full(len(which), np.nan)
+        exact = np.concatenate([true.log_prob(rows.y[block]) for block, true in truth.distributions(rows)])
+        found["regret"][~training] = exact - found["log_density"][~training]
+    return pd.DataFrame(known | found, which)

@@ -90,6 +90,11 @@ def _curve(rows: pd.DataFrame) -> pd.DataFrame:
         ).T
         curve["holds"] = holds(coverage, error)
         curve[["skill", "skill_upper", "skill_lower"]] = 1 - _roots(*_ratio(ours, theirs, counts)).T
+        if "regret" in rows:
+            regret, error = _ratio(sums(rows["regret"]), counts, counts)
+            curve[["regret", "regret_lower", "regret_upper"]] = np.column_stack(
+                [regret, regret - error, regret + error]
+            )
         _, _, worst_so_far = _roots(*_ratio(ours.cumsum(1), theirs.cumsum(1), counts.cumsum(1)))
     never_behind = (curve["skill_upper"] >= 0).cummin()
     curve["beats"] = (curve["skill"] > 0) & (worst_so_far < 1) & never_behind

@@ -1,17 +1,13 @@
 """The four metrics and their companions. Each is per point, in the data's units, on noisy observations."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 
 from kernelgap.data.dataset import TRAIN, Dataset
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation.predictions import predictions
-from kernelgap.methods import Fitted, GaussianProcess
-from kernelgap.methods.fitted_gp import FittedGP
-from kernelgap.models import GP
-from kernelgap.models.posterior import SINGULAR, Posterior
+from kernelgap.methods import Fitted
+from kernelgap.models.posterior import SINGULAR
 from kernelgap.observations import Array
 
 HELD_OUT = ("ood", "id")
@@ -36,16 +32,6 @@ def _counts(group: Array, groups: int) -> Array:
     return np.where(counts > 0, counts, np.nan)
 
 
-@lru_cache(maxsize=1)  # a run scores against it, then draws it
-def true_fit(data: Dataset) -> Fitted | None:
-    """The process that drew the data, where that is known."""
-    if data.truth is None:
-        return None
-    method = GaussianProcess(data.truth.kernel, GP(0.0, data.truth.noise_std))
-    design, process = method.process(data.training)
-    return FittedGP(method, data.training, 0, design, Posterior(process, process.starts()))
-
-
 def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str, float], dict[str, Array]]:
     """Every metric that the method has and whose split has rows: over all rows, and by task."""
     overall, by_task, tasks = dict[str, float](), dict[str, Array](), len(data.columns.tasks)
@@ -63,9 +49,8 @@ def scores(fitted: Fitted, data: Dataset, table: pd.DataFrame) -> tuple[dict[str
             own = table[table["split"] == split]
             overall |= {f"{name}_{split}": metric[0] for name, metric in pointwise(own, 0 * rows.task, 1).items()}
             by_task |= {f"{name}_{split}": metric for name, metric in pointwise(own, rows.task, tasks).items()}
-    if len(data.ood) and (truth := true_fit(data)) is not None:
-        densities = [exact.log_prob(data.ood.y[block]) for block, exact in truth.distributions(data.ood)]
-        overall["regret_ood"] = overall["diag_nlml_ood"] + np.concatenate(densities).mean()
+    if len(data.ood) and "regret" in table:
+        overall["regret_ood"] = table["regret"][table["split"] == "ood"].mean(skipna=False)
     if broken := [name for name, value in overall.items() if not np.isfinite(value)]:
         raise KernelgapError(f"{broken[0]} is not finite. {SINGULAR}")
     return {name: float(value) for name, value in overall.items()}, by_task

@@ -23,8 +23,9 @@ def _like(array: np.ndarray, other: Tensor) -> Tensor:
 class Hamiltonian:
     """Split HMC: the prior's motion is an exact rotation, so directions that the data ignore cost no accuracy."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng, self.step, self.acceptance = rng, torch.tensor(0.1, dtype=torch.float64), 1.0
+    def __init__(self, rng: np.random.Generator, leapfrogs: int = LEAPFROGS) -> None:
+        self.rng, self.leapfrogs = rng, leapfrogs
+        self.step, self.acceptance = torch.tensor(0.1, dtype=torch.float64), 1.0
 
     def move(self, log_likelihood: LogLikelihood, state: Tensor, adapt: bool) -> Tensor:
         def with_gradient(z: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,7 +40,7 @@ class Hamiltonian:
         z, p = state, _like(self.rng.standard_normal(state.shape), state)
         value, gradient = with_gradient(z)
         before = energy(value, z, p)
-        for _ in range(LEAPFROGS):
+        for _ in range(self.leapfrogs):
             p = p + step / 2 * gradient
             z, p = z * step.cos() + p * step.sin(), p * step.cos() - z * step.sin()
             value, gradient = with_gradient(z)
@@ -47,7 +48,7 @@ class Hamiltonian:
         chance = (before - energy(value, z, p)).nan_to_num(-math.inf).clamp_max(0).exp()
         self.acceptance = chance.mean().item()
         if adapt:  # beyond a quarter turn, a trajectory starts to come back
-            self.step = (self.step * (0.4 * (chance - TARGET_ACCEPTANCE)).exp()).clamp_max(2.0 / LEAPFROGS)
+            self.step = (self.step * (0.4 * (chance - TARGET_ACCEPTANCE)).exp()).clamp_max(2.0 / self.leapfrogs)
         return torch.where((_like(self.rng.random(chance.shape), state) < chance)[..., None], z, state)
 
 

@@ -27,10 +27,10 @@ def _mark_beyond(axes: Axes, x: pd.Series, values: pd.Series) -> None:
 @styled
 def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure:
     """A column for each method, on the scales of all. The others are grey, and where it can be trusted is shaded."""
-    curves, names = reach.curves, ["rmse", "coverage", "skill"]
+    curves, names = reach.curves, [name for name in ("rmse", "coverage", "skill", "regret") if name in reach.curves]
     size, unit = layout.unit(curves["reach"].max())
-    figure = Picture((0.9 + min(3.2 * len(methods), 9.9), 5.4), layout="constrained")
-    grid = figure.subplots(3, len(methods), sharex=True, sharey="row", squeeze=False)
+    figure = Picture((0.9 + min(3.2 * len(methods), 9.9), 0.6 + 1.6 * len(names)), layout="constrained")
+    grid = figure.subplots(len(names), len(methods), sharex=True, sharey="row", squeeze=False)
     nearest, farthest = curves["distance"].min() / size, curves["reach"].max() / size
     is_wide = farthest > 20 * nearest > 0
     left = nearest / 1.3 if is_wide else 0
@@ -55,8 +55,12 @@ def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure
         column[0].set_title(textwrap.fill(method, 20, max_lines=3), fontsize=10)
         column[1].axhline(NOMINAL_COVERAGE, color=INK, linewidth=0.8, linestyle=":")
         column[1].plot(x[~own["holds"]], own["coverage"][~own["holds"]], "X", color=RED, markersize=7, zorder=4)
-        column[2].axhline(0, color=INK, linewidth=0.8, linestyle=":")
-    error, coverage, skill = grid[:, 0]
+        for axes in column[2:]:
+            axes.axhline(0, color=INK, linewidth=0.8, linestyle=":")
+    error, coverage, skill, *regrets = grid[:, 0]
+    for regret in regrets:
+        top = max(0.5, 3 * curves["regret"].groupby("method").max().median())
+        regret.set(ylim=(-top / 6, top), ylabel="regret against\nthe true model")
     if is_wide:
         log_scale(error, "x")
     else:

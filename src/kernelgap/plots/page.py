@@ -19,7 +19,7 @@ from kernelgap.plots.canvas import png
 from kernelgap.plots.distance import plot_by_distance, plot_calibration
 from kernelgap.plots.gaps import plot_posteriors, plot_worst_gaps
 
-MOST_DRAWN_METHODS, METHODS_ACROSS = 12, 6
+MOST_DRAWN_METHODS, METHODS_ACROSS = 18, 6
 MOST_LINES = 8
 
 

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 
 from kernelgap.data.columns import as_dates
 from kernelgap.data.dataset import ID, OOD, TRAIN, Dataset
-from kernelgap.evaluation.predictions import outliers_of, predictions
-from kernelgap.evaluation.scores import true_fit
+from kernelgap.evaluation.predictions import outliers_of, predictions, true_fit
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array, Observations
 from kernelgap.plots.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SHADE, rounded_out, styled

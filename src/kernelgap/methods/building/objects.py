@@ -26,6 +26,7 @@ from kernelgap.methods.building.signatures import (
     resolve,
 )
 from kernelgap.methods.gaussian_process import GaussianProcess
+from kernelgap.methods.networks.base import Network
 from kernelgap.methods.rivals.regressors import Estimator
 from kernelgap.models import GP
 
@@ -156,6 +157,6 @@ class Experiment:
             raise KernelgapError(f"seed must be a whole number from 0 up, not {seed}")
         load, method = loader(config["dataset"]), method_of(config)
         decay_rate = checked(bool, config["decay_rate"], "decay_rate")
-        if decay_rate and not isinstance(method, GaussianProcess | Auto):
+        if decay_rate and not isinstance(method, GaussianProcess | Auto | Network):
             raise KernelgapError("decay_rate=true has no effect on a method without a kernel")
         return Experiment(load, method, seed, decay_rate)

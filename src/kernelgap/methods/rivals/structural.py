@@ -77,7 +77,7 @@ class Structural(SeriesRival):
         def smoothed(before: int, after: int) -> tuple[Array, Array]:
             padded = np.pad(rest / unit, (before, after), constant_values=np.nan)
             with warnings.catch_warnings(action="ignore"):
-                # The usual start, a variance of a million, leaves rounding errors larger than a variance in an early gap.
+                # The usual start, a variance of a million, would drown an early gap's variance in rounding.
                 model = UnobservedComponents(padded, use_exact_diffuse=True, **shapes[best])
                 if len(padded) * model.k_states**2 > MAX_SMOOTHED_NUMBERS:
                     raise DataError(f"{len(padded):,} steps are past the limit of the structural model's smoother")

@@ -1,0 +1,1 @@
+"""Methods with depth: a deep ensemble, a Bayesian neural network and a deep GP."""
