@@ -5,7 +5,7 @@ defaults:
 
 _target_: kernelgap.data.csv
 path: ???
-x: null # the input column, or a list of them; by name, or by number from 0
+x: null # the input column, or a list of them; by name, by number from 0, or as x* for all that start so
 y: null # the target column; a two-column file needs neither
 time: null # columns to join, with spaces, into one input named time: [Date,Time] or [year,month]
 covariates: null # columns that are also known where y is not; they may have missing values

@@ -1,5 +1,5 @@
 # The keys of every dataset that is cut from a table.
-holdout: gap # gap (in the middle), end (the future), blocks (a region), groups, random, none, or gaps (many gaps like the record's own)
+holdout: gap # gap (in the middle), end (the future), blocks (a region), groups, random, thirds, none, or gaps (many gaps like the record's own)
 holdout_size: null # a share of the distinct inputs, or from 1 up their number; null is 0.2
 holdout_from: null # explicit bounds in place of a size, both included: numbers or dates
 holdout_to: null

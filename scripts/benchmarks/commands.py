@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -135,6 +136,28 @@ def browsing(options: Namespace) -> Iterator[str]:
         yield row("`ui`, until it answers", ui)
 
 
+def backtests(options: Namespace) -> Iterator[str]:
+    """A seasonal walk with holes in it."""
+    for name, step, rows, period in (("20 years of months", "MS", 240, 12), ("a year of hours", "h", 8760, 24)):
+        rng, at = np.random.default_rng(rows), np.arange(rows)
+        y = np.sin(2 * np.pi * at / period) + rng.normal(0, 0.1, rows).cumsum() + rng.normal(0, 0.2, rows)
+        for start in rng.integers(rows, size=round(rows**0.5 / 4)):
+            y[start : start + rng.integers(1, period)] = np.nan
+        with empty() as folder:
+            table = pd.DataFrame({"time": pd.date_range("2000-01-01", periods=rows, freq=step), "y": y})
+            table.to_csv(folder / "record.csv", index=False)
+            yield row(
+                f"`compare`, {name}",
+                command(["kernelgap", "-m", "experiment=compare", "dataset.path=record.csv"], folder),
+            )
+            yield row("its `report --html`", command(["kernelgap", "report", "--html", "page.html"], folder))
+
+
+def networks(options: Namespace) -> Iterator[str]:
+    for method in ("ensemble", "bnn", "deep_gp"):
+        yield row(f"`{method}` of depth 4, gap problem", fresh("kernelgap", f"method={method}", "method.depth=4"))
+
+
 def precipitation(options: Namespace) -> Iterator[str]:
     if not options.stations:
         return
@@ -158,5 +181,6 @@ def precipitation(options: Namespace) -> Iterator[str]:
 
 
 CASES = {
-    each.__name__: each for each in (one_run, sweeps, sweeps_basic, long_sweep, long_series, browsing, precipitation)
+    each.__name__: each
+    for each in (one_run, sweeps, sweeps_basic, long_sweep, long_series, browsing, backtests, networks, precipitation)
 }

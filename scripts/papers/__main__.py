@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from kernelgap.plots import png
-from papers import claims, eigenspectra, fkl, mismatch
+from papers import claims, depth, eigenspectra, fkl, mismatch
 from papers.studies import FIGURES
 
 DOCS = Path(__file__).parents[2] / "docs" / "figures"
-MODULES = (mismatch, eigenspectra, fkl)  # importing them registers their figures
+MODULES = (mismatch, eigenspectra, depth, fkl)  # importing them registers their figures
 
 
 def run(studies: list[str], *overrides: str) -> bool:
@@ -44,7 +44,7 @@ def run_precipitation(stations: Path | None) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/reproduce", description=__doc__)
-    parser.add_argument("figures", nargs="*", help=f"default: all of {', '.join(FIGURES)}")
+    parser.add_argument("figures", nargs="*", help=f"of {', '.join(FIGURES)}; default: all but depth, which is slow")
     parser.add_argument(
         "--stations", type=Path, metavar="PATH", help="a folder of .dly files, or a table of station, day and value"
     )
@@ -52,7 +52,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.figures) - set(FIGURES):
         parser.error(f"there is no figure {unknown.pop()}; choose from {', '.join(FIGURES)}")
-    wanted = {name: FIGURES[name] for name in options.figures or FIGURES}
+    wanted = {name: FIGURES[name] for name in options.figures or FIGURES if options.figures or not FIGURES[name].slow}
     studies = list(dict.fromkeys(study for each in wanted.values() for study in each.studies))
     if not run([study for study in studies if study != "precipitation"]):
         sys.exit(1)
@@ -63,6 +63,8 @@ def main() -> None:
         if set(figure.studies) <= set(studies):
             (options.output / f"{name}.png").write_bytes(png(figure.draw()))
             print(options.output / f"{name}.png", file=sys.stderr)
+    if "depth" in wanted:
+        print(*depth.claims(), sep="\n")
     if not options.figures:
         print(*claims.of_mismatch(), *claims.of_fkl("precipitation" in studies), sep="\n")
 

@@ -20,14 +20,15 @@ from kernelgap.tracking.store import Store
 class Entry:
     studies: tuple[str, ...]
     draw: Callable[[], Figure]
+    slow: bool  # it is then drawn only when it is asked for
 
 
 FIGURES: dict[str, Entry] = {}
 
 
-def figure(name: str, *studies: str) -> Callable[[Callable[[], Figure]], Callable[[], Figure]]:
+def figure(name: str, *studies: str, slow: bool = False) -> Callable[[Callable[[], Figure]], Callable[[], Figure]]:
     def register(draw: Callable[[], Figure]) -> Callable[[], Figure]:
-        FIGURES[name] = Entry(studies, styled(draw))
+        FIGURES[name] = Entry(studies, styled(draw), slow)
         return draw
 
     return register
@@ -75,11 +76,15 @@ def fitted(found: pd.DataFrame) -> tuple[Fitted, Dataset]:
     return model, loader(model.config["dataset"])(model.config["seed"])
 
 
-def legend_below(axes: Axes) -> Figure:
+def legend_below(axes: Axes, columns: int = 8) -> Figure:
     whole = axes.get_figure(root=True)
     legible(
         whole.legend(
-            *axes.get_legend_handles_labels(), loc="outside lower center", ncols=8, columnspacing=1, handlelength=1.4
+            *axes.get_legend_handles_labels(),
+            loc="outside lower center",
+            ncols=columns,
+            columnspacing=1,
+            handlelength=1.4,
         )
     )
     return whole

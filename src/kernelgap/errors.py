@@ -32,8 +32,3 @@ def choices(given: str, valid: Iterable[str]) -> str:
     nearest = get_close_matches(given, names, n=1)
     guess = f"Did you mean {nearest[0]}? " if nearest else ""
     return f"{guess}Choose from: {', '.join(names[:60])}{', ...' if len(names) > 60 else ''}"
-
-
-def rounded(value: float, digits: int = 3) -> str:
-    """For a sentence: 1070, and not 1.07e+03."""
-    return f"{float(f'{value:.{digits}g}'):.12g}"

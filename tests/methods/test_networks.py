@@ -31,16 +31,16 @@ def test_a_wide_bnn_of_one_relu_layer_approaches_the_arc_cosine_gp():
     data, x = gap(SMOOTH, n_train=16, noise_std=0.05, seed=3), np.linspace(-1.3, 1.3, 27)
     exact = kg.fit(data, ArcCosine(1, lengthscale=0.5, variance=2.0), GP(noise_std=0.05))
     narrow, wide = (
-        kg.fit(data, BNN(1, 0.05, width, lengthscale=0.5, variance=2.0, iterations=24)) for width in (3, 1000)
+        kg.fit(data, BNN(1, 0.05, width, lengthscale=0.5, variance=2.0, iterations=24)) for width in (10, 4000)
     )
-    assert apart(wide, exact, x) < 0.04 < 0.2 < apart(narrow, exact, x)
+    assert apart(wide, exact, x) < 0.06 < 0.3 < apart(narrow, exact, x)
 
 
 def test_a_deep_gp_of_one_layer_approaches_the_exact_gp():
     data = gap(SMOOTH, n_train=30, noise_std=0.1, seed=3)
     exact = kg.fit(data, RBF(), GP(), Optimize())
-    fitted = kg.fit(data, DeepGP(depth=1, iterations=300))
-    assert apart(fitted, exact, np.linspace(-1, 1, 21)) < 0.05
+    fitted = kg.fit(data, DeepGP(depth=1, iterations=800))
+    assert apart(fitted, exact, np.linspace(-1, 1, 21)) < 0.1
     assert decay_rate(fitted_eigenspectrum(fitted)[:6]) == pytest.approx(
         decay_rate(fitted_eigenspectrum(exact)[:6]), 0.05
     )

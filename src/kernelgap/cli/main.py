@@ -58,7 +58,9 @@ def _commands() -> dict[str, Parser]:
 
     report = command("report", "tables and figures across runs", experiment=True)
     report.add_argument("--metric", help="the metric to rank by; default: diag_nlml_ood")
-    report.add_argument("--baseline", metavar="METHOD", help="one table of methods by datasets, against this method")
+    one_table = report.add_mutually_exclusive_group()
+    one_table.add_argument("--summary", action="store_true", help="one table of methods by datasets, with mean ranks")
+    one_table.add_argument("--baseline", metavar="METHOD", help="the same, as differences from this method")
     report.add_argument("--sweep", metavar="ID", help="only the runs that this sweep made")
     for form in ("csv", "markdown", "latex"):
         report.add_argument(f"--{form}", metavar="FILE", type=Path, help="write the table there too")

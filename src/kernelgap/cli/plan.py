@@ -30,6 +30,8 @@ def idle_keys(dataset: Mapping[str, Any]) -> dict[str, str]:
         idle |= dict.fromkeys(("folds", "adjacent"), "without dataset.fold or experiment=compare")
     if dataset.get("holdout_from") is not None or dataset.get("holdout_to") is not None:
         idle["holdout_size"] = "beside dataset.holdout_from or dataset.holdout_to"
+    if dataset.get("holdout") == "thirds":
+        idle["folds"] = "with dataset.holdout=thirds, which has a fold for each input"
     if dataset.get("holdout") == "none":
         idle |= dict.fromkeys(CUTS, "with dataset.holdout=none")
     if "holdout" in dataset and dataset.get("split") is not None:

@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+from itertools import starmap
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,7 +12,8 @@ from kernelgap.data.writing import check_format, check_output, replacing, write_
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import formats
 from kernelgap.evaluation.grouping import group_runs
-from kernelgap.evaluation.ranking import Ranking, against_baseline, rank
+from kernelgap.evaluation.ranking import Ranking, against_baseline, direction, rank
+from kernelgap.evaluation.summary import Summary, is_benchmark
 from kernelgap.plots.canvas import png
 from kernelgap.plots.comparison import plot_ranking
 from kernelgap.tracking import views
@@ -53,6 +56,42 @@ def _baseline(rankings: list[Ranking], name: str) -> str:
     return starting[0] if name not in labels and len(starting) == 1 else name
 
 
+class _Output(NamedTuple):
+    """The tables that were printed, in the forms that can be written."""
+
+    numbers: pd.DataFrame
+    markdown: str
+    latex: str
+
+
+def _by_dataset(report: Report) -> _Output:
+    verdicts = {answer.ranking.data: answer.verdict for answer in report.answers}
+    for ranking in report.rankings:
+        tables.print_ranking(ranking, verdicts[ranking.data])
+    sections = [(ranking.data, formats.ranking_text(ranking), formats.caption(ranking)) for ranking in report.rankings]
+    markdown, latex = ("\n".join(starmap(form, sections)) for form in (formats.markdown, formats.latex))
+    return _Output(numbers(report.rankings), markdown, latex)
+
+
+def _against(baseline: str, title: str, rankings: list[Ranking]) -> _Output:
+    table = against_baseline(rankings, baseline)
+    metric = next(ranking.metric for ranking in rankings if len(ranking.paired))
+    section = title, formats.baseline_text(table, baseline), formats.baseline_caption(table, metric, baseline)
+    tables.print_table(*section)
+    flat = table.set_axis([" ".join(column).strip() for column in table.columns], axis=1).reset_index()
+    return _Output(flat, formats.markdown(*section), formats.latex(*section))
+
+
+def _summarised(title: str, rankings: list[Ranking]) -> _Output:
+    summary = Summary.of(rankings)
+    tables.print_table(*(section := (title, summary.text, summary.caption("in brackets"))))
+    return _Output(
+        numbers(rankings).assign(mean_rank=lambda table: table["method"].map(summary.ranks)),
+        formats.markdown(*section),
+        summary.latex,
+    )
+
+
 def main(arguments: argparse.Namespace) -> int:
     store = Store.open(arguments.tracking_uri)
     store.close_dead_runs()
@@ -71,27 +110,18 @@ def main(arguments: argparse.Namespace) -> int:
     rankings = rank(group_runs(pd.DataFrame(runs)), arguments.metric)
     report = Report(store, f"report on {name}", rankings)
     if arguments.baseline:
-        table = against_baseline(rankings, baseline := _baseline(rankings, arguments.baseline))
-        metric = next(ranking.metric for ranking in rankings if len(ranking.paired))
-        sections = [(name, formats.baseline_text(table, baseline), formats.baseline_caption(table, metric, baseline))]
-        figures = table.set_axis([" ".join(column).strip() for column in table.columns], axis=1).reset_index()
-        tables.print_table(*sections[0])
+        output = _against(_baseline(rankings, arguments.baseline), name, rankings)
+    elif arguments.summary or (is_benchmark(rankings) and direction(rankings[0].metric)):
+        output = _summarised(name, rankings)
     else:
-        sections = [(ranking.data, formats.ranking_text(ranking), formats.caption(ranking)) for ranking in rankings]
-        figures = numbers(rankings)
-        verdicts = {answer.ranking.data: answer.verdict for answer in report.answers}
-        for ranking in rankings:
-            tables.print_ranking(ranking, verdicts[ranking.data])
+        output = _by_dataset(report)
     if arguments.csv:
-        write_table([figures], arguments.csv)
-    for file, form in ((arguments.markdown, formats.markdown), (arguments.latex, formats.latex)):
-        if file:
+        write_table([output.numbers], arguments.csv)
+    for form in ("markdown", "latex", "html"):
+        if file := getattr(arguments, form):
             with replacing(file) as draft:
-                draft.write_text("\n".join(form(*section) for section in sections), encoding="utf-8")
-    if arguments.html:
-        with replacing(arguments.html) as draft:
-            draft.write_text(report.html, encoding="utf-8")
-        if len(rankings) > 1 and not arguments.sweep:
-            print(f"{arguments.html} shows {len(rankings)} datasets. --sweep ID keeps one sweep's.", file=sys.stderr)
-    print(f"{len(runs):,} runs of experiment {name}. {_log(report, figures)}", file=sys.stderr)
+                draft.write_text(report.html if form == "html" else getattr(output, form), encoding="utf-8")
+    if arguments.html and len(rankings) > 1 and not arguments.sweep:
+        print(f"{arguments.html} shows {len(rankings)} datasets. --sweep ID keeps one sweep's.", file=sys.stderr)
+    print(f"{len(runs):,} runs of experiment {name}. {_log(report, output.numbers)}", file=sys.stderr)
     return 0

@@ -76,6 +76,7 @@ def _too_costly(jobs: Sequence[Job], estimates: dict[int, Estimate]) -> set[int]
 def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
     """For jobs on one dataset. Where it cannot be read, they go on to fail with their own message."""
     from kernelgap.cli import preflight
+    from kernelgap.data.holdout import orderable
     from kernelgap.evaluation.predictions import layout_of
 
     cut = jobs[0].config["dataset"]
@@ -84,6 +85,11 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
         data = experiment.load(experiment.seed)
     except KernelgapError:
         return Choice([True] * len(jobs), [0])
+    if cut["holdout"] == "thirds":
+        inputs = orderable(data.rows, data.columns)
+        names = ", ".join(data.columns.x[dim] for dim in inputs)
+        print(f"{jobs[0].dataset}: {data.columns.y}, in the middle third of {names}.", file=sys.stderr, flush=True)
+        return Choice([True] * len(jobs), list(range(len(inputs))))
     shape, estimates = layout_of(data.columns).shape, {}
     for place, job in enumerate(jobs):
         if not freedom.is_optional(job):

@@ -12,6 +12,7 @@ from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import identity
 from kernelgap.evaluation.grouping import group_runs
 from kernelgap.evaluation.ranking import Ranking, rank
+from kernelgap.evaluation.summary import Summary, is_benchmark
 from kernelgap.evaluation.verdict import verdict
 from kernelgap.runtime.progress import progress
 from kernelgap.tracking import views
@@ -89,6 +90,9 @@ def _rank(outcomes: Sequence[Outcome], aside: Aside) -> list[str]:
         verdicts, links = {}, [f"The page could not be made: {redact_text(str(error))}"]
     for ranking in rankings:
         tables.print_ranking(ranking, verdicts.get(ranking.data) or verdict(ranking))
+    if is_benchmark(rankings) and sum(len(ranking.paired) > 0 for ranking in rankings) > 1:
+        summary = Summary.of(rankings)
+        tables.print_table("All datasets", summary.text, summary.caption("in brackets"))
     return links
 
 

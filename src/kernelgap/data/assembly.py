@@ -16,7 +16,7 @@ from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
 from kernelgap.data.files import read_sheet
 from kernelgap.data.geography import continuous_inputs, places_of
-from kernelgap.data.holdout import Holdout
+from kernelgap.data.holdout import Holdout, orderable
 from kernelgap.data.roles import Roles, Several
 from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.data.table import Column, Table, listed
@@ -158,6 +158,10 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
             split = holdout.cut(rows, _region_of(rows, columns), False, seed)
         else:
             along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
+            if holdout.holdout == "thirds" and holdout.holdout_by is None:
+                if len(numeric := orderable(rows, columns)) <= (holdout.fold or 0):
+                    raise DataError(f"holdout=thirds has a fold for each numeric input, and there are {len(numeric)}")
+                along = numeric[holdout.fold or 0]
             split = holdout.cut(rows, continuous_inputs(rows.x, rows.x, columns)[:, along], columns.dates[along], seed)
     elif holdout.fold is None:
         split = _labelled_split(table, roles.split, complete)

@@ -14,7 +14,7 @@ from kernelgap.data.gaps import in_blocks, in_gaps
 from kernelgap.errors import DataError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
-Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "gaps"]
+Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "gaps", "thirds"]
 
 SCATTERED = ("blocks", "groups", "random")
 DEFAULT_SIZE = 0.2
@@ -30,6 +30,7 @@ class Holdout:
     "blocks" holds out a compact region of the inputs, "groups" some of the values of the column `holdout_by`, and
     "random" some rows. "gaps" holds out many gaps at once, as long as the record's own, or several blocks where there
     are several inputs.
+    "thirds" holds out the middle third of the rows in order of one input, which `fold` counts.
     `id_size` is the share of the other rows that is held out at random.
 
     >>> len(kg.from_frame(table, holdout=kg.Holdout("end", holdout_size=7)).ood)
@@ -55,7 +56,11 @@ class Holdout:
             )
         if not 0 <= self.id_size < 1:
             raise SettingError(f"id_size must be at least 0 and below 1, not {self.id_size}")
-        if self.fold is not None and not 0 <= self.fold < self.folds:
+        if self.holdout == "thirds" and (self.holdout_size or self._bounded or self.adjacent):
+            raise SettingError("holdout=thirds takes no dataset.holdout_size, holdout_from, holdout_to or adjacent")
+        if self.holdout == "thirds" and None not in (self.fold, self.holdout_by):
+            raise SettingError("holdout=thirds takes its input from dataset.fold or dataset.holdout_by, not both")
+        if self.fold is not None and (self.fold < 0 or (self.fold >= self.folds and self.holdout != "thirds")):
             raise SettingError(
                 f"fold must be between 0 and {self.folds - 1}, not {self.fold}; dataset.folds sets their number"
             )
@@ -186,6 +191,9 @@ class Holdout:
                 split[at[beyond]] = UNUSED if self.holdout == "end" else TRAIN
             elif self.holdout == "gaps":
                 split[at[self._suited(along[at], dates)]] = OOD
+            elif self.holdout == "thirds":
+                in_order = at[np.lexsort((at, along[at]))]  # ties keep the table's order
+                split[in_order[len(at) // 3 : 2 * len(at) // 3]] = OOD
             training = at[split[at] == TRAIN]
             if self.id_size and len(training) > 1:
                 count = np.clip(round(self.id_size * len(training)), 1, len(training) - 1)
@@ -205,3 +213,8 @@ class Holdout:
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")
         return split
+
+
+def orderable(rows: Observations, columns: Columns) -> list[int]:
+    """The inputs that "thirds" can cut along: those of numbers that vary."""
+    return [dim for dim, name in enumerate(columns.x) if name not in columns.categories and np.ptp(rows.x[:, dim])]

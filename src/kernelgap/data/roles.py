@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from kernelgap.data.layout import normal
 from kernelgap.data.table import TIME, Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError
 
@@ -40,12 +41,14 @@ class Roles:
     @property
     def in_file(self) -> list[Column]:
         """The columns that were named, and that the file itself must have."""
-        inputs = [column for column in self.x if not (self.time and column == TIME)]
+        inputs = [column for column in self.x if not (self.time and column == TIME) and not _is_pattern(column)]
         others = (*self.time, *self.covariates, self.y, self.y_err, self.task, self.split)
         return [column for column in (*inputs, *others) if column is not None]
 
     def settled(self, table: Table) -> tuple[tuple[Column, ...], Column]:
         """The inputs and the target. Two columns without another role need no naming."""
+        if (expanded := self._expanded(table)) != self.x:
+            return replace(self, x=expanded).settled(table)
         taken = [*table.time, *(table.place(column) for column in (*self.x, *self.in_file))]
         spare: list[Column] = [
             name if len(table.matches(name)) == 1 else index
@@ -71,6 +74,24 @@ class Roles:
                 )
         return inputs, y
 
+    def _expanded(self, table: Table) -> tuple[Column, ...]:
+        """The inputs, with "x*" as every column that starts with x and has no other role."""
+        inputs: list[Column] = []
+        for column in self.x:
+            if not _is_pattern(column) or table.matches(column):
+                inputs.append(column)
+                continue
+            if self.y is None:
+                raise DataError(f"dataset.x={column} needs dataset.y. Choose from: {', '.join(table.names)}")
+            taken, start = {*table.time, *map(table.place, (*self.in_file, *inputs))}, normal(column)[:-1]
+            found = [
+                place for place, name in enumerate(table.names) if place not in taken and normal(name).startswith(start)
+            ]
+            if not found:
+                raise DataError(f"No column is left for dataset.x={column}. There are: {', '.join(table.names)}")
+            inputs += [table.names[place] if len(table.matches(table.names[place])) == 1 else place for place in found]
+        return tuple(inputs)
+
     def _refuse_two_roles(self, table: Table) -> None:
         roles: list[tuple[str, Column | None]] = [("an input", column) for column in self.x]
         roles += [("a covariate", covariate) for covariate in self.covariates]
@@ -81,6 +102,10 @@ class Roles:
                 if (place := table.place(column)) in seen:
                     raise KernelgapError(f"Column {table.name(column)!r} is both {seen[place]} and {role}")
                 seen[place] = role
+
+
+def _is_pattern(column: Column) -> bool:
+    return isinstance(column, str) and column.endswith("*")
 
 
 def _input_first(table: Table, first: Column, second: Column, task: Column | None) -> list[Column]:

@@ -56,12 +56,14 @@ class Table:
         return exact or [index for index, name in enumerate(self.names) if normal(name) == normal(column)]
 
     def place(self, column: Column) -> int:
-        """By name, whatever its case and spacing, or else by number from 0."""
+        """By name, whatever its case and spacing, or else by number from 0. The last is -1."""
         found, frame = self.matches(column), self.sheet.frame
         if differing := [place for place in found[1:] if not frame.iloc[:, place].equals(frame.iloc[:, found[0]])]:
             raise DataError(
                 f"Columns {found[0]} and {differing[0]} are both called {column!r}. Choose one by its number"
             )
+        if not found and column == -1:
+            return len(self.names) - 1 - bool(self.time)
         if not found and not (isinstance(column, int) and 0 <= column < len(self.names)):
             raise DataError(f"There is no column {column!r}. {choices(str(column), self.names)}")
         return found[0] if found else int(column)

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from kernelgap.errors import rounded
 from kernelgap.evaluation.layout import Layout
 from kernelgap.evaluation.ranking import INTERVALS, Ranking, direction
 from kernelgap.evaluation.reach import Reach
+from kernelgap.words import rounded
 
 FAULTS = ["overconfident", "inaccurate"]
 PAIRED = "paired, with a 95% interval (* leaves out zero)"
@@ -26,6 +26,7 @@ LATEX = {
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
     "<": "$<$",
     ">": "$>$",
     "|": "$|$",
@@ -148,19 +149,17 @@ def markdown(title: str, text: pd.DataFrame, note: str) -> str:
     return f"### {escape(title)}\n\n{table}\n\n{escape(note)}\n"
 
 
+def tex(text: str) -> str:
+    return "".join(LATEX.get(character, "\\" * (character in "&%$#_{}") + character) for character in text)
+
+
+def latex_table(caption: str, lines: list[list[str]], *settings: str) -> str:
+    """Of cells that are LaTeX already, the header's first. It needs the booktabs package."""
+    header, *rows = (" & ".join(line) + r" \\" for line in lines)
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", *settings]
+    tabular = [rf"\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*opening, *tabular, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
 def latex(title: str, text: pd.DataFrame, note: str) -> str:
-    """It needs the booktabs package."""
-
-    def escape(cell: str) -> str:
-        return "".join(LATEX.get(character, "\\" * (character in "&%$#_{}") + character) for character in cell)
-
-    header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in _lines(text))
-    opening = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{escape(f'{title}. {note}')}}}",
-        rf"\begin{{tabular}}{{l{'r' * (text.shape[1] - 1)}}}",
-    ]
-    return "\n".join(
-        [*opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
-    )
+    return latex_table(tex(f"{title}. {note}"), [list(map(tex, line)) for line in _lines(text)])

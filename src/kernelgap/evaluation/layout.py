@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import pandas as pd
 
-from kernelgap.errors import rounded
+from kernelgap.words import rounded
 
 Shape: TypeAlias = Literal["series", "map", "table"]
 

@@ -8,8 +8,8 @@ import pandas as pd
 from kernelgap.evaluation.layout import Layout
 from kernelgap.evaluation.ranking import RANKED_BY, Ranking, differences_from, paired_interval
 from kernelgap.evaluation.reach import Reach
+from kernelgap.words import in_turn
 
-MOST_NAMED = 6
 BACKTEST_KEYS = (
     "experiment",
     "dataset",
@@ -19,11 +19,6 @@ BACKTEST_KEYS = (
     "dataset.id_size",
     "seed",
 )
-
-
-def _listed(names: list[str]) -> str:
-    shown = names if len(names) <= MOST_NAMED + 1 else [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def _on_the_best(ranking: Ranking) -> str | None:
@@ -36,7 +31,7 @@ def _on_the_best(ranking: Ranking) -> str | None:
         return f"{best} scores best, but its intervals do not hold, and every other method has a fault too."
     others = table[table["competes"]].drop(index=best)
     if close := list(others.index[~(others["difference"] > others["interval"])]):
-        return f"{best} scores best, though its lead over {_listed(close)} could be chance."
+        return f"{best} scores best, though its lead over {in_turn(close, 11)} could be chance."
     return f"{best} scores best, by more than chance." if len(others) else None
 
 
@@ -64,11 +59,11 @@ def _on_faults(ranking: Ranking) -> list[str]:
     table, lines = ranking.table, []
     if len(coverage := table["coverage_ood"][table["overconfident"]]):
         names = [f"{name} ({share:.0%})" for name, share in coverage.items()]
-        lines.append(f"Overconfident, with too few values inside their 95% intervals: {_listed(names)}.")
+        lines.append(f"Overconfident, with too few values inside their 95% intervals: {in_turn(names)}.")
     least = table["rmse_ood"][table["competes"]].min()
     if len(errors := table["rmse_ood"][table["inaccurate"]]):
         names = [f"{name} ({error / least:.3g} times)" if least else str(name) for name, error in errors.items()]
-        lines.append(f"Inaccurate, with an RMSE clearly above the least: {_listed(names)}.")
+        lines.append(f"Inaccurate, with an RMSE clearly above the least: {in_turn(names)}.")
     return lines
 
 

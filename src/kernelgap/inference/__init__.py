@@ -5,5 +5,6 @@ from kernelgap.inference.base import Inference
 from kernelgap.inference.bayes import Bayes
 from kernelgap.inference.lengthscale import Lengthscale
 from kernelgap.inference.optimize import Optimize
+from kernelgap.inference.target import Target
 
-__all__ = ["AutoInference", "Bayes", "Inference", "Lengthscale", "Optimize"]
+__all__ = ["AutoInference", "Bayes", "Inference", "Lengthscale", "Optimize", "Target"]

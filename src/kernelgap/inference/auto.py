@@ -68,8 +68,7 @@ class AutoInference(Inference):
         points, diagnostics = target.modes[:1], dict[str, float]()
         if target.space.size and samples >= (2 if self.samples else FEWEST_SAMPLES) and draws >= FEWEST_DRAWS:
             points, diagnostics = _resampled(target, int(draws), samples, rng)
-        values, notes = target.values(points), target.notes + target.space.notes_on_bounds(target.modes[0])
-        return Posterior(process, process.with_mean(values), diagnostics, notes, integrated=True)
+        return target.posterior(process, points, diagnostics)
 
 
 def _resampled(target: Target, draws: int, samples: int, rng: np.random.Generator) -> tuple[Array, dict[str, float]]:

@@ -15,6 +15,7 @@ from kernelgap.runtime.progress import progress
 
 CLIMB_STEPS, CLIMB_RATE, RATE = 40, 0.03, 0.1
 CHAINS = 4  # on data small enough that four cost little more than one
+STRAGGLING = 4.0  # nats
 SMALL_FOOTPRINT = 200**2
 
 
@@ -29,6 +30,15 @@ class Adam:
         self.steps += 1
         self.mean, self.square = 0.7 * self.mean + 0.3 * gradient, 0.9 * self.square + 0.1 * gradient**2
         return self.mean / (1 - 0.7**self.steps) / ((self.square / (1 - 0.9**self.steps)).sqrt() + 1e-8)
+
+
+def _without_stragglers(z: Tensor, heights: Tensor) -> Tensor:
+    """A chain can fall into a poorer spectrum while the hyperparameters settle, and seldom climbs out.
+
+    One whose mean log likelihood (chains, tasks) lies well below most others' starts again from the best.
+    """
+    best = z.gather(0, heights.argmax(0)[None, :, None].expand(1, *z.shape[1:]))
+    return torch.where((heights < heights.quantile(0.5, 0) - STRAGGLING)[..., None], best, z)
 
 
 def monte_carlo_em(
@@ -54,7 +64,7 @@ def monte_carlo_em(
             height = joint / len(z) + space.log_prior(point).sum()
         return torch.autograd.grad(height, (point, latent))
 
-    kept, heights, accepted, warm_up = [], [], [], iterations // 2
+    kept, recent, heights, accepted, warm_up = [], [], [], [], iterations // 2
     with progress("Monte Carlo EM", CLIMB_STEPS + iterations) as advance:
         for _ in range(CLIMB_STEPS):  # a sampler finds the bulk slowly from the raw periodogram
             by_u, by_z = gradients()
@@ -65,6 +75,9 @@ def monte_carlo_em(
         for iteration in range(iterations):
             z = sampler.move(log_likelihood, z, adapt=iteration < warm_up)
             if iteration < warm_up:
+                recent.append(log_likelihood(z))
+                if iteration + 1 in (warm_up // 2, warm_up):
+                    z = _without_stragglers(z, torch.stack(recent[-warm_up // 4 :]).mean(0))
                 rate = RATE * min(1, 2 * (1 - iteration / warm_up))
                 u = (u + rate * move_u(gradients()[0])).clamp(low, high)
             else:

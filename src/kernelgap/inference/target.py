@@ -11,6 +11,7 @@ from kernelgap.inference.laplace import curvature
 from kernelgap.inference.modes import find_modes, loss_of, notes_on_periods
 from kernelgap.inference.proposal import Proposal
 from kernelgap.inference.space import Space
+from kernelgap.models.posterior import Posterior
 from kernelgap.models.process import Process
 from kernelgap.observations import Array
 
@@ -20,6 +21,16 @@ INFLATION = 1.5  # of its variance
 
 @dataclass(frozen=True)
 class Target:
+    """What an `Inference` works on. A point is the free hyperparameters as one vector without units.
+
+    >>> class Mode(Inference):
+    ...     def run(self, process, rng, truth=None):
+    ...         target = Target.of(process, rng)
+    ...         return target.posterior(process, target.modes[:1])
+    >>> len(kg.fit(data, RBF(), inference=Mode()).predict([70.0]))
+    1
+    """
+
     space: Space
     modes: Array  # best first
     notes: tuple[str, ...]
@@ -41,6 +52,11 @@ class Target:
 
     def values(self, points: Array) -> Values:
         return self.space.values(self.space.process.tensor(points))
+
+    def posterior(self, process: Process, points: Array, diagnostics: dict[str, float] | None = None) -> Posterior:
+        """An even mixture over these points (B, size), with the mean integrated out."""
+        notes = self.notes + self.space.notes_on_bounds(self.modes[0])
+        return Posterior(process, process.with_mean(self.values(points)), diagnostics or {}, notes, integrated=True)
 
     def log_density(self, points: Array) -> Array:
         """Up to a constant. The mean is integrated out."""

@@ -38,8 +38,7 @@ def check(method: Method, data: Dataset) -> Estimate:
     asked = _asked(method, data)
     if isinstance(method, GaussianProcess):
         return method.prepared(data.training, 0, asked)[2]
-    if not isinstance(method, Auto):  # whose estimate is its check
-        method.check(data.training)
+    method.check(data.training)
     return method.estimate(data.training)
 
 

@@ -16,12 +16,12 @@ from kernelgap.methods.base import Fitted, Method
 from kernelgap.methods.design import Design
 from kernelgap.methods.refining.outliers import far_out, wild
 from kernelgap.methods.refining.screen import Screen, rescreened, traits_at, with_noise
-from kernelgap.methods.refining.spread import listed
 from kernelgap.models import GP
 from kernelgap.models.distributions import TAIL, Distribution, Mixture, log_mean_exp
 from kernelgap.models.groups import Group, for_tasks
 from kernelgap.models.posterior import SINGULAR, Posterior
 from kernelgap.observations import Array, Observations
+from kernelgap.words import in_turn
 
 NUMBERS_AT_ONCE = 4 * 10**6
 APPROXIMATE = {
@@ -84,14 +84,14 @@ class FittedGP(Fitted):
         if count := int(screen.outliers.sum()):
             recur = ", and their like is allowed for in the intervals" if screen.tail[0] else ""
             self.findings += (f"{count:,} of the rows lost their weight as outliers{recur}",)
-        if len(faults := rows[wild(rows, screen.outliers)]):
+        if count and len(faults := rows[wild(rows, screen.outliers)]):
             places = self.columns.inputs(faults[:4]).astype(str).agg(" ".join, axis=1)
             named = [f"{y:.6g} at {place}" for y, place in zip(faults.y, places, strict=False)]
             named += [""] * (len(faults) - len(named))
-            self.notes += (f"values far outside the rest were not fitted ({listed(named, 4)}): check them",)
+            self.notes += (f"values far outside the rest were not fitted ({in_turn(named, 4)}): check them",)
         if idle := self.posterior.process.parts.mean.idle:
             self.notes += (
-                f"the training rows cannot tell the effect of {listed(idle)} from the rest, so it is taken as "
+                f"the training rows cannot tell the effect of {in_turn(idle)} from the rest, so it is taken as "
                 "none: leave it out, or add rows where it differs",
             )
         return self
@@ -154,6 +154,7 @@ class FittedGP(Fitted):
         process = process.affording(0, len(self.posterior))
         fitted = self.with_posterior(checked(replace(self.posterior, process=process, grid=None)))
         fitted.given, fitted.seen, fitted.screen, fitted._origin = rows, seen, screen, self
+        fitted.notes, fitted.findings = self.notes, self.findings
         return fitted
 
     def state(self) -> dict[str, Array]:

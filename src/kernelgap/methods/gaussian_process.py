@@ -17,6 +17,7 @@ from kernelgap.kernels.foreign import as_kernel
 from kernelgap.methods.base import Fitted, Method, section
 from kernelgap.methods.design import Design
 from kernelgap.methods.fitted_gp import FittedGP, checked, periods_in
+from kernelgap.methods.refining import helpers
 from kernelgap.methods.refining.calibration import ROWS_FOR_BACKTESTS, Calibrated, Calibration
 from kernelgap.methods.refining.screen import Screen, screened
 from kernelgap.models import GP, Deep
@@ -93,8 +94,8 @@ class GaussianProcess(Method):
     def check(self, training: Training) -> None:
         self.prepared(training, 0)
 
-    def fit(self, training: Training, seed: int, asked: Sequence[Observations] = ()) -> Fitted:
-        return self.calibrated(self.plain_fit(training, seed, asked))
+    def fit(self, training: Training, seed: int) -> Fitted:
+        return self.calibrated(self.plain_fit(training, seed))
 
     def plain_fit(
         self, training: Training, seed: int, asked: Sequence[Observations] = (), start: Values | None = None
@@ -166,7 +167,9 @@ class GaussianProcess(Method):
         if self.model.outliers or self.model.noise == "varying":
             seconds += process.seconds(likelihoods / 3, 1 if "vecchia" in solvers else 3)
         if self.model.calibrate and process.longest >= ROWS_FOR_BACKTESTS:
-            seconds += process.seconds(0, 0.5 if "vecchia" in solvers else 3) + 4e-4 * min(len(process.rows), 50_000)
+            seconds += process.seconds(0, 0.5 if "vecchia" in solvers else 3) + 4e-4 * min(
+                len(process.rows), helpers.MOST_ROWS
+            )
         is_threaded = process.threaded_rows > THREADED_ROWS and seconds > 0.1
         return Estimate(1.6 * seconds + 0.03 * min(len(free), 10), (*quicker, "fewer rows"), is_threaded)
 

@@ -128,7 +128,10 @@ class Posterior:
         both = self.process.on(self.process.rows + rows).affording(len(self) / 3)
         # Both likelihoods are approximated alike, or their errors would not cancel.
         alike = both.parts.solving.exact == self.process.parts.solving.exact
-        trained = self._terms(self.process if alike else self.process.solved(exact=False))
+        if alike and not self.integrated:
+            trained = self._trained
+        else:
+            trained = self._terms(self.process if alike else self.process.solved(exact=False))
         logdet, quad, count = (a - b for a, b in zip(self._terms(both), trained, strict=True))
         df, inflation = self._tails
         return log_density(logdet + count * inflation.log(), quad / inflation, count, df).cpu().numpy()

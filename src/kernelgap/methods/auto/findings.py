@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernelgap.errors import rounded
 from kernelgap.kernels import Product, Sum
 from kernelgap.kernels.columns import columns_named
 from kernelgap.methods.base import Fitted
 from kernelgap.methods.effects import relevance
 from kernelgap.methods.fitted_gp import FittedGP, label_of
-from kernelgap.methods.refining.spread import listed
 from kernelgap.models.warp import POWER
 from kernelgap.observations import CYCLES
+from kernelgap.words import in_turn, rounded
 
 MOST_ROWS = 2000
 LEAST_SHARE = 0.002  # of the variance, for a term to be worth a line
@@ -101,9 +100,9 @@ def _of_columns(fitted: Fitted, dims: list[int]) -> Iterator[str]:
     shares = dict(zip(names, relevance(fitted.sketch, dims) / (fitted.training.rows.y.var() or 1.0), strict=True))
     matter = sorted((name for name in names if shares[name] > LEAST_SHARE), key=lambda name: -shares[name])
     if matter:
-        yield f"what matters: {listed([f'{name} ({min(shares[name], 1):.1%})' for name in matter], 15)}"
+        yield f"what matters: {in_turn([f'{name} ({min(shares[name], 1):.1%})' for name in matter], 15)}"
     if idle := [name for name in names if name not in matter]:
-        yield f"little or no effect: {listed(idle, 8)}"
+        yield f"little or no effect: {in_turn(idle, 8)}"
 
 
 def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:

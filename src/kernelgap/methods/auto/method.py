@@ -140,8 +140,7 @@ class Auto(Method):
     def _inputs_that_matter(self, training: Training, seed: int) -> list[Input]:
         """The inputs in order of their lengthscales, as far down that order as the evidence pays for the choice."""
         rows, columns = training.rows, _numeric(training)
-        firsts, some = np.unique(rows.task, return_index=True)[1], np.random.default_rng(seed).permutation(len(rows))
-        training = replace(training, rows=rows[np.union1d(firsts, some[:MOST_ROWS_TO_SELECT])])
+        training = training.thinned(MOST_ROWS_TO_SELECT, seed)
         whole = self._tried(table_structure(training, columns), training, seed)
         lengthscales = next(value for name, value in whole.mode.items() if name.endswith("lengthscale")).numpy().ravel()
         table = pd.DataFrame(
@@ -167,10 +166,8 @@ class Auto(Method):
             count = max(count + 1, int(1.5 * count))
         return best
 
-    def check(self, training: Training) -> None:
-        self.estimate(training)
-
     def estimate(self, training: Training) -> Estimate:
+        """It refuses what cannot be fitted, too."""
         training = self._without_faults(training)
         structures = self._structures(training)
         one = self._choice(structures[0], training).method.prepared(training, 0)[2]

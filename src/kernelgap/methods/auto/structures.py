@@ -141,7 +141,7 @@ def map_structures(training: Training) -> list[Structure]:
     """A small map gets one function of any smoothness, perhaps with a grain. A large one can show two scales."""
     rows = int(np.bincount(training.rows.task).max())
     numeric = named([column for column in training.columns.described[2:] if not column.labels])
-    effects = [f"linear({numeric}, variance={prior(0.1, 2.5)})"] if numeric and rows < ROWS_FOR_BACKTESTS else []
+    effects = [f"linear({numeric}, variance={prior(0.1, 2.5)})"] if numeric else []
     if rows < ROWS_FOR_BACKTESTS:
         priors = f"nu={prior(1, 0.8)}, lengthscale={prior(0.25, 1.3)}, variance={prior(1, 1.5)}"
         shapes = [[f"matern({shape}=true, {priors})", *effects] for shape in ("isotropic", "rotated")]

@@ -15,11 +15,12 @@ from kernelgap.methods.refining.backtest import Backtest, Vantage
 from kernelgap.methods.refining.helpers import NAMES
 from kernelgap.methods.refining.outliers import untied_rows
 from kernelgap.methods.refining.screen import traits_at
-from kernelgap.methods.refining.spread import Spread, Trait, listed
+from kernelgap.methods.refining.spread import Spread, Trait
 from kernelgap.methods.wrapping import Reshaping
 from kernelgap.models.distributions import Mixture
 from kernelgap.models.warp import POWER, Warped
 from kernelgap.observations import Array, Observations
+from kernelgap.words import in_turn
 
 ROWS_FOR_BACKTESTS = 400  # of one series
 FEW_ROWS = 11  # so few show about half of the variance that a series has
@@ -110,7 +111,7 @@ class Calibration:
         gain, blend = 1 - np.abs(left).mean() / (np.abs(errors).mean() + 1e-300), np.empty(0)
         if errors.any() and gain > LEAST_GAIN and left @ left < (1 - LEAST_GAIN) * (errors @ errors):
             blend, errors = _least_absolute(terms, errors, std), left
-            findings.append(f"it leans on {listed(NAMES)}, which cut the error in backtests by {gain:.0%}")
+            findings.append(f"it leans on {in_turn(NAMES)}, which cut the error in backtests by {gain:.0%}")
 
         # Neighbouring errors in a gap repeat one another, and are worth fewer than their number.
         size = np.log1p((errors / std) ** 2)
@@ -147,7 +148,9 @@ class Calibrated(Reshaping):
         self.calibration, self.rows_at_once = calibration, max(1, inner.rows_at_once // 4)
 
     def condition(self, rows: Observations) -> "Calibrated":
-        return Calibrated(self.inner.condition(rows), self.calibration)
+        fitted = Calibrated(self.inner.condition(rows), self.calibration)
+        fitted.findings = self.findings
+        return fitted
 
     def state(self) -> dict[str, Array]:
         own = self.calibration.state() if self.calibration else {}

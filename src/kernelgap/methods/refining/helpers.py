@@ -1,7 +1,6 @@
 """Regressors that a GP may lean on, for what is sharp or not linear: holidays, and the effects of covariates."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,14 +54,13 @@ def _ridge(features: Features, targets: Array, seed: int) -> Callable[[Observati
         table[:, : numeric + 2 * len(phases)] *= np.r_[weights, phases, phases]
         return table
 
-    gamma = 1.6 / max(inputs(train).var(0).sum(), 1e-9)
-    landmarks = Nystroem(gamma=gamma, n_components=min(LANDMARKS, len(train) // 3 + 1), random_state=seed).fit(
-        inputs(train)
-    )
+    gamma = 1.6 / max((seen := inputs(train)).var(0).sum(), 1e-9)
+    landmarks = Nystroem(gamma=gamma, n_components=min(LANDMARKS, len(train) // 3 + 1), random_state=seed).fit(seen)
 
     def basis(rows: Observations) -> Array:
-        slopes = inputs(rows)[:, int(features.training.columns.is_series) :]  # a trend is the GP's to carry on
-        return np.hstack([landmarks.transform(inputs(rows)), slopes])
+        table = inputs(rows)
+        slopes = table[:, int(features.training.columns.is_series) :]  # a trend is the GP's to carry on
+        return np.hstack([landmarks.transform(table), slopes])
 
     ridge = Ridge(1.0).fit(basis(train), targets)
     return lambda rows: ridge.predict(basis(rows))
@@ -70,11 +68,8 @@ def _ridge(features: Features, targets: Array, seed: int) -> Callable[[Observati
 
 def trained(training: Training, periods: list[float], seed: int) -> Callable[[Observations], Array]:
     """Each helper's predictions (2, M). The rows must have all their covariates."""
+    features = Features(training := training.thinned(MOST_ROWS, seed), periods)
     rows = training.rows
-    if len(rows) > MOST_ROWS:
-        firsts = np.unique(rows.task, return_index=True)[1]
-        rows = rows[np.union1d(firsts, np.random.default_rng(seed).permutation(len(rows))[:MOST_ROWS])]
-    features = Features(replace(training, rows=rows), periods)
     with threads(0), tree_threads(len(rows)):
         helpers = [train(features, features.targets - features.trend(rows), seed) for train in (_trees, _ridge)]
 

@@ -22,12 +22,12 @@ def untied_rows(y: Array) -> Array:
 
 def far_out(rows: Observations) -> Array:
     """Rows so far from all others that they would spoil even a first fit."""
-    usual = pd.Series(rows.y).where(untied_rows(rows.y)).groupby(rows.task)
+    usual = pd.Series(rows.y).where(untied := untied_rows(rows.y)).groupby(rows.task)
     low, high, count = (
         of_task.to_numpy()[rows.task] for of_task in (usual.quantile(0.15), usual.quantile(0.85), usual.count())
     )
     beyond = np.maximum(rows.y - high, low - rows.y) > WILD_RANGES * (high - low)
-    return beyond & (high > low) & (count >= FEWEST_ROWS) & untied_rows(rows.y)
+    return beyond & (high > low) & (count >= FEWEST_ROWS) & untied
 
 
 def wild(rows: Observations, outliers: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from kernelgap.data import Columns
 from kernelgap.methods.base import section
 from kernelgap.observations import CYCLES, Array, Observations
+from kernelgap.words import in_turn
 
 HEAVY, NORMAL = (6.0, 1.29), (300.0, 1.0)
 """Degrees of freedom for the errors, and the factor on their squares with which normal ones get their own variance."""
@@ -161,7 +162,7 @@ class Spread:
         return sum(effects, np.full(len(traits["task"].values), self.constant)).clip(-WIDEST, WIDEST)
 
     def follows(self, traits: dict[str, Trait]) -> str:
-        return listed([traits[name].title for name in self.curves])
+        return in_turn([traits[name].title for name in self.curves])
 
     def state(self) -> dict[str, Array]:
         return {"constant": np.array(self.constant)} | {f"curve/{name}": curve for name, curve in self.curves.items()}
@@ -169,9 +170,3 @@ class Spread:
     @staticmethod
     def restored(state: dict[str, Array]) -> "Spread":
         return Spread(float(state["constant"]), section(state, "curve/"))
-
-
-def listed(words: Sequence[str], most: int = 6) -> str:
-    """As in a sentence."""
-    shown = [*words[: most - 1], f"{len(words) - most + 1:,} more"] if len(words) > most else list(words)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
