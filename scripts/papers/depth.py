@@ -1,4 +1,4 @@
-"""Coker and Doshi-Velez's closing hypothesis: that depth lets a model adapt its smoothness apart from its lengthscale."""
+"""The mismatch paper's closing hypothesis: that depth lets a model adapt its smoothness apart from its lengthscale."""
 
 from collections.abc import Iterator
 

@@ -11,4 +11,4 @@ def rounded(value: float, digits: int = 3) -> str:
 def in_turn(names: Sequence[str], most: int = 6) -> str:
     """As in a, b and c. Past `most`, the rest are counted."""
     shown = names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+    return "".join(shown) if len(shown) < 2 else f"{', '.join(shown[:-1])} and {shown[-1]}"

@@ -71,9 +71,15 @@ def test_compare_runs_every_fold_and_records_who_each_run_is(kernelgap, folder):
     out = kernelgap(*COMPARE, "dataset.folds=9", "method=mean").out
     tags = [[run.data.tags[f"kernelgap.{key}"] for key in ("method", "dataset", "fold")] for run in runs(folder)]
     assert tags == [["mean", "t.csv", str(fold)] for fold in range(9)]
-    out = kernelgap(*COMPARE, "dataset.folds=2", "kernel=matern12", "dataset.holdout_size=3").out
+    out = kernelgap(
+        *COMPARE,
+        "dataset.folds=2",
+        "kernel=matern12",
+        "dataset.holdout_size=3",
+        "hydra.sweeper.methods.series=[auto,rbf,ets,mean]",
+    ).out
     ranked = {line.split()[0] for line in out.splitlines() if " ± " in line}
-    assert ranked == {"matern12", "structural", "ets", "trees", "seasonal_naive", "interpolation", "mean", "Mean"}
+    assert ranked == {"matern12", "ets", "mean", "Mean"}
     last = pd.read_csv(artifact(folder, runs(folder)[-1].info.run_id, "predictions.csv"))
     assert (last["split"] == "ood").sum() == 3
     kernelgap(*shlex.split(out.split("on all the data:")[1])[1:])

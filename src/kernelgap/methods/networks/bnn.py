@@ -65,7 +65,7 @@ class BNN(Network):
         products = CHAINS * rows * self.width * (20 + (self.depth - 1) * self.width + min(rows, self.width))
         leapfrogs, redraws = Sampler.effort(rows, self.width)
         likelihoods = self.iterations * (2.5 * leapfrogs + redraws + 10)
-        return Estimate(likelihoods * (2e-4 + 5e-5 * self.depth + 8e-11 * products), ("fewer method.iterations",))
+        return Estimate(likelihoods * (2e-4 + 5e-5 * self.depth + 1.3e-10 * products), ("fewer method.iterations",))
 
     def model(self, data: Standard) -> Model:
         layers = Layers(data.x.shape[1], self.depth, self.width, self.activation)
