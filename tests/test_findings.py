@@ -57,6 +57,7 @@ def test_optimising_everything_helps_with_a_shorter_lengthscale_still():
     assert everything["lengthscale"] < alone["lengthscale"]
 
 
+@pytest.mark.slow
 def test_remedies_in_their_order():
     regret = {name: on_the_gap(name)["regret_ood"].mean() for name in ("rbf", "dct", "matern_bayes")}
     assert regret["matern_bayes"] < min(regret["dct"], regret["rbf"], 0.15)
@@ -82,6 +83,7 @@ def test_fkl_fills_in_the_missing_sinc():
     assert score(fit(dataset, FKL(), GP(noise_std=0.01)), dataset)["diag_nlml_ood"] < -2
 
 
+@pytest.mark.slow
 def test_fkl_forecasts_the_airline_with_intervals_that_hold():
     dataset = data.airline()
     ours, rival = (

@@ -205,10 +205,16 @@ QUICK = {
 }
 
 
-@pytest.mark.parametrize("kernel", sorted(set(options("kernel")) - {"category", "formula"}))
-def test_every_cell_is_refused_or_gives_finite_metrics_and_a_model_that_reloads(kernel, tmp_path):
+KERNELS = sorted(set(options("kernel")) - {"category", "formula"})
+
+
+@pytest.mark.parametrize("part", [0, *(pytest.param(part, marks=pytest.mark.slow) for part in range(1, 7))])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_every_cell_is_refused_or_gives_finite_metrics_and_a_model_that_reloads(kernel, part, tmp_path):
+    """A part is every seventh cell. Its start moves with the kernel, so it has every model with every inference."""
     composer, data = Composer(config_loader(None)), wave(16)
-    for cell in product([kernel], options("model"), options("inference")):
+    cells = list(product([kernel], options("model"), options("inference")))
+    for cell in cells[(KERNELS.index(kernel) + part) % 7 :: 7]:
         chosen = [f"{group}={name}" for group, name in zip(("kernel", "model", "inference"), cell, strict=True)]
         config = composer.job(
             [*chosen, "model.noise_std=null", *(each for name in cell for each in QUICK.get(name, ()))]

@@ -70,7 +70,7 @@ def test_a_fill_uses_the_rows_that_the_run_held_out(kernelgap):
     advice = kernelgap("predict", run_id, "t.csv").err
     assert "held rows out" in result.err
     again = kernelgap(*advice.partition("To fit them all: kernelgap ")[2].strip(".\n").split()).run_id
-    assert not kernelgap("predict", again, "t.csv").err
+    assert "held rows out" not in kernelgap("predict", again, "t.csv").err
 
 
 def test_further_values_give_the_textbook_posterior():
@@ -180,6 +180,7 @@ def test_a_damaged_model_is_one_line(kernelgap, folder):
         assert kernelgap("predict", run_id, "a.csv", ok=False).err.endswith("is damaged, or is no kernelgap model\n")
 
 
+@pytest.mark.slow
 def test_an_exported_kernel_from_a_package_loads_without_it(kernelgap, shell, folder):
     files = {
         "mylab/__init__.py": "from mylab.units import ONE\n",

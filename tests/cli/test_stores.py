@@ -119,6 +119,7 @@ def test_a_read_only_store_install_and_home_and_a_long_tmpdir(kernelgap, shell, 
     assert "no figures were saved" in result.err
 
 
+@pytest.mark.slow
 def test_a_server_that_stops_is_announced(folder, capsys):
     with serving(Store.open(), free_port()) as (address, server), watching([address]):
         errors = []

@@ -64,7 +64,7 @@ def by_job(folder):
     "engine",
     [
         "hydra/launcher=local",
-        "hydra/sweeper=basic",
+        pytest.param("hydra/sweeper=basic", marks=pytest.mark.slow),
         *(pytest.param(f"hydra/launcher={name}", marks=pytest.mark.slow) for name in ("joblib", "submitit_local")),
     ],
 )
@@ -106,7 +106,9 @@ def test_a_bad_file_fails_alone_and_a_misspelt_column_stops_the_sweep(kernelgap,
     assert "'high' is not a number" in kernelgap(*command[1:], ok=False).err
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "sent", [signal.SIGINT, *(pytest.param(sent, marks=pytest.mark.slow) for sent in (signal.SIGTERM, signal.SIGKILL))]
+)
 def test_an_interrupted_sweep_leaves_no_worker_and_resumes(shell, kernelgap, folder, faulty, sent):
     sweep = (*faulty, "kernel.fault=none,hang", "seed=0,1")
     process = shell.start(

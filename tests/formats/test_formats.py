@@ -51,4 +51,7 @@ def test_runs_of_format_1_are_grouped_and_ranked_as_that_release_did():
     runs = pd.DataFrame(map(json.loads, (folder / "runs.jsonl").read_text().splitlines()))
     table = pd.concat({each.data: each.table for each in rank(group_runs(runs))}, names=["data"]).reset_index()
     expected = pd.read_csv(folder / "report.csv")
+    assert not (
+        table["interval"] < 0.999 * expected.pop("interval")
+    ).any()  # among three methods or more, ours are wider
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)

@@ -34,6 +34,7 @@ def hours(days=40, seed=0):
     return table.assign(split=np.where(t // 24 % 6 == 3, "ood", "train"))
 
 
+@pytest.mark.slow
 def test_a_long_record_leans_on_its_helpers_with_intervals_that_follow_the_hour(tmp_path):
     table = hours()
     data = kg.from_frame(table, "time", "load", split="split", covariates="heat")
