@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.signal import find_peaks
 
 from kernelgap import data, fit, score

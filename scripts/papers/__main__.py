@@ -63,7 +63,7 @@ def main() -> None:
         if set(figure.studies) <= set(studies):
             (options.output / f"{name}.png").write_bytes(png(figure.draw()))
             print(options.output / f"{name}.png", file=sys.stderr)
-    if "depth" in wanted:
+    if "depth" in studies:
         print(*depth.claims(), sep="\n")
     if not options.figures:
         print(*claims.of_mismatch(), *claims.of_fkl("precipitation" in studies), sep="\n")

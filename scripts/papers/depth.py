@@ -58,7 +58,7 @@ def _draw_by_depth(axes: Axes, truth: str, metric: str) -> None:
     axes.set(xlabel="depth", xticks=DEPTHS)
 
 
-@figure("mismatch-depth", "depth", slow=True)
+@figure("depth", "depth", slow=True)
 def across_depths() -> Figure:
     _, each = panels(8, 4, 3.0, 2.7)
     for truth, (regret, coverage, overall, decay) in zip(TRUTHS, (each[:4], each[4:]), strict=True):

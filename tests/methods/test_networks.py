@@ -88,7 +88,8 @@ def test_each_fits_its_training_rows_and_draws_them_together(method):
 
 
 def test_a_method_that_misses_its_training_rows_says_so():
-    assert "not fitted" in kg.fit(gap(SMOOTH), Ensemble(1, 0.01, iterations=1)).notes[0]
+    for noise in (0.01, None):
+        assert "not fitted" in kg.fit(wave(), Ensemble(1, noise, iterations=1)).notes[0]
 
 
 def test_an_ensemble_takes_its_noise_from_rows_that_each_member_left_out():
@@ -97,3 +98,9 @@ def test_an_ensemble_takes_its_noise_from_rows_that_each_member_left_out():
         {"x": x, "y": np.sin(x) + np.random.default_rng(1).normal(0, 0.3, 300)}, holdout=kg.Holdout("random")
     )
     assert kg.fit(data, Ensemble(iterations=300)).hyperparameters["noise_std"] == pytest.approx(0.3, rel=0.15)
+
+
+@pytest.mark.parametrize("method", [BNN(width=4096), Ensemble(16, width=4096), DeepGP(4, width=64, inducing=2000)])
+def test_a_network_that_would_exhaust_the_memory_is_refused(method):
+    with pytest.raises(kg.KernelgapError, match="past the limit of 8"):
+        kg.fit(wave(2000), method)

@@ -12,7 +12,7 @@ from kernelgap.data.writing import check_format, check_output, replacing, write_
 from kernelgap.errors import KernelgapError
 from kernelgap.evaluation import formats
 from kernelgap.evaluation.grouping import group_runs
-from kernelgap.evaluation.ranking import Ranking, against_baseline, direction, rank
+from kernelgap.evaluation.ranking import Ranking, against_baseline, rank
 from kernelgap.evaluation.summary import Summary, is_benchmark
 from kernelgap.plots.canvas import png
 from kernelgap.plots.comparison import plot_ranking
@@ -111,10 +111,10 @@ def main(arguments: argparse.Namespace) -> int:
     report = Report(store, f"report on {name}", rankings)
     if arguments.baseline:
         output = _against(_baseline(rankings, arguments.baseline), name, rankings)
-    elif arguments.summary or (is_benchmark(rankings) and direction(rankings[0].metric)):
-        output = _summarised(name, rankings)
     else:
         output = _by_dataset(report)
+        if arguments.summary or is_benchmark(rankings):
+            output = _summarised(name, rankings)
     if arguments.csv:
         write_table([output.numbers], arguments.csv)
     for form in ("markdown", "latex", "html"):

@@ -85,11 +85,6 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
         data = experiment.load(experiment.seed)
     except KernelgapError:
         return Choice([True] * len(jobs), [0])
-    if cut["holdout"] == "thirds":
-        inputs = orderable(data.rows, data.columns)
-        names = ", ".join(data.columns.x[dim] for dim in inputs)
-        print(f"{jobs[0].dataset}: {data.columns.y}, in the middle third of {names}.", file=sys.stderr, flush=True)
-        return Choice([True] * len(jobs), list(range(len(inputs))))
     shape, estimates = layout_of(data.columns).shape, {}
     for place, job in enumerate(jobs):
         if not freedom.is_optional(job):
@@ -99,6 +94,16 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
     for place in _too_costly(jobs, estimates):
         if freedom.is_optional(jobs[place]):
             del estimates[place]
+    kept = [place in estimates for place in range(len(jobs))]
+    if cut["holdout"] == "thirds":
+        inputs = orderable(data.rows, data.columns)
+        names = ", ".join(data.columns.x[dim] for dim in inputs)
+        print(
+            f"{jobs[0].dataset}: the target is {data.columns.y}, and the folds are {names}.",
+            file=sys.stderr,
+            flush=True,
+        )
+        return Choice(kept, list(range(len(inputs))))
     count = cut["folds"]
     if freedom.folds and freedom.methods:
         at_once = 1 if any(estimate.is_threaded for estimate in estimates.values()) else 2
@@ -107,7 +112,7 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
     folds = np.linspace(0, cut["folds"] - 1, count).round().astype(int).tolist()
     is_spelled_out = cut["holdout"] == "gaps" and {"dataset.folds", "dataset.holdout_size"} <= freedom.typed
     overrides = ("dataset.holdout=gap",) if is_spelled_out and shape == "series" else ()
-    return Choice([place in estimates for place in range(len(jobs))], folds, overrides)
+    return Choice(kept, folds, overrides)
 
 
 def suited(

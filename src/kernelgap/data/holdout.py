@@ -208,7 +208,7 @@ class Holdout:
                     f"The holdout leaves no training rows in a series of {len(at)}. "
                     "Make it smaller, or give dataset.holdout=none or dataset.split"
                 )
-        if self.holdout == "gaps" and not (split == OOD).any():
+        if self.holdout in ("gaps", "thirds") and not (split == OOD).any():
             raise DataError(f"The distinct inputs are {self._too_few}")
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")

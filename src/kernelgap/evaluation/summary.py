@@ -7,7 +7,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from kernelgap.errors import KernelgapError
-from kernelgap.evaluation.formats import BETTER, latex_table, tex
+from kernelgap.evaluation.formats import latex_table, tex
 from kernelgap.evaluation.ranking import Ranking, direction
 
 NAMES = {
@@ -20,7 +20,11 @@ BEHIND = "†"
 
 
 def is_benchmark(rankings: list[Ranking]) -> bool:
-    return all(ranking.runs.get("params.dataset.holdout", pd.Series([""])).eq("thirds").all() for ranking in rankings)
+    """Whether every table was cut into thirds, and some can be ranked."""
+    finished = [ranking for ranking in rankings if len(ranking.paired)]
+    return bool(finished) and all(
+        ranking.runs.get("params.dataset.holdout", pd.Series([""])).eq("thirds").all() for ranking in rankings
+    )
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,15 @@ class Summary:
             marks = {"best": table.index == ranking.best, "behind": table["difference"] > table["interval"]}
             cells[ranking.data] = pd.DataFrame({"mean": table[metric], "se": table[f"{metric}_se"], **marks})
         losses = pd.DataFrame({ranking.data: ranking.paired.mean() for ranking in rankings})
+        losses = losses.reindex(list(dict.fromkeys(name for ranking in rankings for name in ranking.table.index)))
         ranks = losses.dropna().rank().mean(axis=1).reindex(losses.index).sort_values(kind="stable")
         return Summary(metric, pd.concat(cells, names=["data", "method"]), ranks)
 
     def caption(self, best: str) -> str:
-        better = BETTER[direction(self.metric)].format(self.metric).partition(", and elsewhere")[0]
-        lacking = " Only methods that finished every dataset are ranked." if self.ranks.isna().any() else ""
+        better = {"higher": "higher is better", "nominal": "the nearest to 0.95 is best"}.get(
+            str(direction(self.metric)), "lower is better"
+        )
+        lacking = " A method has no figure where it lacks a split, and then no rank." if self.ranks.isna().any() else ""
         return (
             f"{NAMES.get(self.metric, self.metric)}: mean ± standard error over splits; {better}. The best is {best}. "
             f"{BEHIND} marks a method that it leads significantly (paired t-test at 5%, corrected for all pairs)."
@@ -55,13 +62,14 @@ class Summary:
         )
 
     def _table(self, plain: str, best: str, error: str, behind: str) -> pd.DataFrame:
-        """The arguments are each part's template. A column has the decimals that its typical error earns."""
+        """The arguments are each part's template. A column has the decimals that its best method earns."""
         table = pd.DataFrame({"method": self.ranks.index}, self.ranks.index)
         datasets = self.cells.index.unique("data")
         stems = [PurePath(data).stem if " " not in data else data for data in datasets]
         for data, name in zip(datasets, stems if len(set(stems)) == len(stems) else datasets, strict=True):
             cells = self.cells.loc[data]
-            scale = cells["se"].median() if cells["se"].median() > 0 else cells["mean"].abs().median() / 100
+            best = cells[cells["best"]].iloc[0]
+            scale = best["se"] if best["se"] > 0 else abs(best["mean"]) / 100
             digits = min(max(0, -math.floor(math.log10(scale / 3))), 8) if scale > 0 else 2
             table[name] = pd.Series(
                 {

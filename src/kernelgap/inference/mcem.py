@@ -74,10 +74,12 @@ def monte_carlo_em(
         z = z.repeat(chains, 1, 1)
         for iteration in range(iterations):
             z = sampler.move(log_likelihood, z, adapt=iteration < warm_up)
-            if iteration < warm_up:
+            if chains > 1 and iteration < warm_up:
                 recent.append(log_likelihood(z))
-                if iteration + 1 in (warm_up // 2, warm_up):
+                # The copy has the rest of the warm-up to part from its original, or R-hat would flatter them.
+                if iteration + 1 in (warm_up // 2, 4 * warm_up // 5):
                     z = _without_stragglers(z, torch.stack(recent[-warm_up // 4 :]).mean(0))
+            if iteration < warm_up:
                 rate = RATE * min(1, 2 * (1 - iteration / warm_up))
                 u = (u + rate * move_u(gradients()[0])).clamp(low, high)
             else:

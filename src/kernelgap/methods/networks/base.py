@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from kernelgap.data import Training
-from kernelgap.errors import SettingError
+from kernelgap.errors import DataError, SettingError
 from kernelgap.methods.base import Fitted, Method
 from kernelgap.methods.rivals.features import Features
 from kernelgap.models.distributions import Mixture
@@ -17,7 +17,9 @@ from kernelgap.runtime.resources import threads
 
 LEAST_VARIANCE = 1e-8  # in training variances
 MOST_DEPTH, MOST_WIDTH = 16, 4096
+MOST_BYTES = 8e9
 MOST_CHECKED_ROWS = 2000
+MOST_UNEXPLAINED = 0.8  # of the variance
 WORST_FIT = 2.0  # the training error, in units of a known noise, beyond which a fit has failed
 
 
@@ -53,6 +55,17 @@ class Network(Method):
         for name, (least, most) in limits.items():
             if (value := getattr(self, name)) is not None and not least <= value <= most:
                 raise SettingError(f"{name} must be between {least:,} and {most:,}, not {value}")
+
+    @abstractmethod
+    def numbers(self, data: Standard) -> float:
+        """Roughly how many a fit holds at once."""
+
+    def check(self, training: Training) -> None:
+        if (needed := 8 * self.numbers(Standard(training.thinned(MOST_CHECKED_ROWS * 10, 0), None))) > MOST_BYTES:
+            raise DataError(
+                f"This network would need about {needed / 1e9:,.0f} GB, past the limit of {MOST_BYTES / 1e9:.0f}. "
+                "Make it narrower or less deep"
+            )
 
     @abstractmethod
     def train(self, data: Standard, rng: np.random.Generator) -> tuple[dict[str, Array], dict[str, float]]:
@@ -123,8 +136,11 @@ class FittedNetwork(Fitted):
         errors = self.results(rows)["mean"].to_numpy() - rows.y
         self.diagnostics["rmse_train"] = float(np.sqrt(np.mean(errors**2)))
         noise = self.data.features.unit[rows.task] ** 2 * np.median(self._noise(rows), axis=0)
-        if (misfit := np.sqrt(np.mean(errors**2 / noise))) > WORST_FIT:
+        misfit, spread = np.sqrt(np.mean(errors**2 / noise)), self.data.features.unit[rows.task]
+        advice = "raise method.iterations or method.width"
+        if misfit > WORST_FIT:
+            self.notes += (f"the training rows are not fitted (their error is {misfit:.1f} times the noise): {advice}",)
+        elif np.mean((errors / spread) ** 2) > MOST_UNEXPLAINED:  # an inferred noise takes in any misfit
             self.notes += (
-                f"the training rows are not fitted (their error is {misfit:.1f} times the noise): "
-                "raise method.iterations or method.width",
+                f"the training rows are not fitted better than by their mean: unless they are noise, {advice}",
             )

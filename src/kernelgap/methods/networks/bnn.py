@@ -59,6 +59,11 @@ class BNN(Network):
     def check(self, training: Training) -> None:
         if len(training.rows) > MOST_ROWS:
             raise DataError(f"bnn takes at most {MOST_ROWS:,} training rows, not {len(training.rows):,}. Use ensemble")
+        super().check(training)
+
+    def numbers(self, data: Standard) -> float:
+        activations = CHAINS * len(data.x) * self.width * (4 * self.depth + 8)
+        return 3 * KEPT * self.model(data).size + KEPT * self.width * min(len(data.x), self.width) + activations
 
     def estimate(self, training: Training) -> Estimate:
         rows = len(training.rows)

@@ -23,10 +23,15 @@ class Model:
         self.scales = 2 + inputs
         self.size = self.scales + sum(self.layers.sizes)
         spreads = data.features.spread[~data.features.labelled]
-        self.units = torch.tensor(np.pad(spreads, (0, inputs - len(spreads)), constant_values=1.0))
+        self.units = torch.tensor(
+            np.pad(spreads, (0, inputs - len(spreads)), constant_values=lengthscale or 1.0)
+        )  # labels stay
 
     def noise(self, z: Tensor) -> Tensor:
-        return (TYPICAL_NOISE * (NOISE_SPREAD * z[:, :1]).exp()).square() * (self.data.noise_std is None)
+        """The variance that is inferred, beside the known one."""
+        if self.data.noise_std is not None:
+            return torch.zeros_like(z[:, :1])
+        return (TYPICAL_NOISE * (NOISE_SPREAD * z[:, :1]).exp()).square()
 
     def lengthscales(self, z: Tensor) -> Tensor:
         if self.lengthscale is not None:

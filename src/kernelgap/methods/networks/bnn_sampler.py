@@ -21,12 +21,10 @@ class Sampler:
         leapfrogs, self.redraws = self.effort(len(model.data.y), layers.width)
         self.hamiltonian = Hamiltonian(rng, leapfrogs)
         self.redrawn = np.full(layers.depth, 4.0)  # how many of each layer's units a move draws anew
-        places = np.split(
-            np.arange(model.scales, model.size), np.cumsum(layers.sizes[1::2]) + np.cumsum(layers.sizes[::2])
-        )
-        self.units = [
-            layer.reshape(-1, layers.width).T for layer in places[:-1]
-        ]  # the places in z of each one's weights
+        # A layer is a row of weights for each of its inputs, then a row of biases, so a unit's are a column.
+        ends = np.cumsum(layers.sizes)[1::2]
+        by_layer = np.split(np.arange(model.scales, model.size), ends[:-1])
+        self.units = [places.reshape(-1, layers.width).T for places in by_layer]
 
     @staticmethod
     def effort(rows: int, width: int) -> tuple[int, int]:

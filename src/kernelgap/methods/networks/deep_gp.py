@@ -1,8 +1,9 @@
 """A deep GP on GPyTorch, by doubly stochastic variational inference (Salimbeni and Deisenroth 2017)."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import gpytorch
 import numpy as np
@@ -22,10 +23,11 @@ from kernelgap.runtime.progress import progress
 
 LayerKernel: TypeAlias = Literal["rbf", "matern12", "matern32", "matern52"]
 
+SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 RATE, NATURAL_RATE, BATCH = 0.03, 0.3, 256
 TRAINING_PATHS, PATHS = 4, 64
-MOST_INFERRED_WIDTH = 5
-MOST_JOINT_ROWS = 2000
+MOST_INFERRED_WIDTH = 30
+MOST_JOINT_ROWS, NUMBERS_AT_ONCE = 2000, 4 * 10**6
 FIRST_NOISE, FIRST_HIDDEN_VARIANCE, FIRST_HIDDEN_DOUBT = 0.1, 0.1, 0.01
 
 
@@ -33,10 +35,12 @@ FIRST_NOISE, FIRST_HIDDEN_VARIANCE, FIRST_HIDDEN_DOUBT = 0.1, 0.1, 0.01
 class DeepGP(Network):
     """GPs in layers. Each hidden layer adds its GP to its input, so a deep one starts as one GP.
 
+    A layer that is narrower than the inputs passes on their principal components.
+
     Args:
         depth: Layers of GPs, the last included. With 1 it is a sparse GP.
         noise_std: In units of y. None infers it.
-        width: GPs in each hidden layer. None is one for each input, up to 5.
+        width: GPs in each hidden layer. None is one for each input, up to 30.
         kernel: Every layer's, in place of an activation: "rbf", "matern12", "matern32" or "matern52".
         inducing: The most inducing points of each layer.
         iterations: Steps of Adam, each with a natural gradient step on the last layer.
@@ -55,6 +59,10 @@ class DeepGP(Network):
         self._within(width=(1, 64), inducing=(2, 2000), iterations=(1, 10**7))
         if self.kernel not in get_args(LayerKernel):
             raise SettingError(f"kernel={self.kernel} is unknown. {choices(self.kernel, get_args(LayerKernel))}")
+
+    def numbers(self, data: Standard) -> float:
+        width, inducing = self.width or min(data.x.shape[1], MOST_INFERRED_WIDTH), min(len(data.x), self.inducing)
+        return 20 * TRAINING_PATHS * self.depth * width * inducing * (inducing + BATCH)
 
     def estimate(self, training: Training) -> Estimate:
         rows, width = len(training.rows), self.width or min(len(training.columns.described), MOST_INFERRED_WIDTH)
@@ -87,7 +95,7 @@ class DeepGP(Network):
                 advance()
         paths = PATHS if self.depth > 1 else 1
         state = {f"model/{name}": value.numpy() for name, value in model.state_dict().items()}
-        noise_variance = np.full(paths, log_noise.exp().item() * infers_noise)
+        noise_variance = np.full(paths, log_noise.exp().item() if infers_noise else 0.0)
         return state | {"paths": model.normals(paths, 1, rng).numpy(), "noise": noise_variance}, {}
 
     def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedDeepGP":
@@ -114,7 +122,7 @@ class _Layer(deep_gps.DeepGPLayer):
         if kernel == "rbf":
             base = gpytorch.kernels.RBFKernel(**shape)
         else:
-            base = gpytorch.kernels.MaternKernel(int(kernel[-2]) / 2, **shape)
+            base = gpytorch.kernels.MaternKernel(SMOOTHNESS[kernel], **shape)
         self.covariance = gpytorch.kernels.ScaleKernel(base, outputscale_constraint=positive(), batch_shape=batch)
         self.level = gpytorch.means.ConstantMean(batch_shape=batch)
         base.lengthscale = (0.3 if outputs else 0.7) * inputs**0.5
@@ -122,6 +130,14 @@ class _Layer(deep_gps.DeepGPLayer):
 
     def forward(self, x: Tensor) -> MultivariateNormal:
         return MultivariateNormal(self.level(x), self.covariance(x))
+
+    def drawn(self, x: Tensor, rng: np.random.Generator) -> Tensor:
+        """Whole functions (draws, M, outputs), at inputs (draws, M, D). GPyTorch's jitter would make them rough."""
+        output = self.variational_strategy(x[:, None])
+        variances, axes = torch.linalg.eigh(output.covariance_matrix)
+        normals = torch.tensor(rng.standard_normal(variances.shape))
+        spread = (variances - self.variational_strategy.jitter_val).clamp_min(0).sqrt() * normals
+        return (output.mean + (axes @ spread[..., None])[..., 0]).mT
 
 
 class _Model(deep_gps.DeepGP):
@@ -142,16 +158,20 @@ class _Model(deep_gps.DeepGP):
     def normals(self, paths: int, rows: int, rng: np.random.Generator) -> Tensor:
         return torch.tensor(rng.standard_normal((len(self.hidden), paths, rows, self.width)))
 
-    def mapped(self, x: Tensor, normals: Tensor) -> Tensor:
-        """The last layer's inputs (paths, M, width): each hidden layer is drawn, row by row, with these normals."""
-        x = x[None]
-        for place, (layer, normal) in enumerate(zip(self.hidden, normals, strict=True)):
-            output = layer(x, are_samples=True)
-            x = (x if place else x @ self.projection) + output.mean + output.variance.sqrt() * normal
+    def mapped(self, x: Tensor, step: Callable[[int, Any, Tensor], Tensor]) -> Tensor:
+        """The last layer's inputs (paths, M, width). `step` draws what a hidden layer, at its place, adds to its input."""
+        for place, layer in enumerate(self.hidden):
+            x = (x if place else x @ self.projection) + step(place, layer, x)
         return x
 
     def forward(self, x: Tensor, normals: Tensor) -> MultivariateNormal:
-        return self.last(self.mapped(x, normals), are_samples=True)
+        """Each hidden layer is drawn row by row, with these normals."""
+
+        def step(place: int, layer: _Layer, inputs: Tensor) -> Tensor:
+            output = layer(inputs, are_samples=True)
+            return output.mean + output.variance.sqrt() * normals[place]
+
+        return self.last(self.mapped(x[None], step), are_samples=True)
 
 
 class FittedDeepGP(FittedNetwork):
@@ -166,28 +186,30 @@ class FittedDeepGP(FittedNetwork):
         model.load_state_dict({name: torch.tensor(array) for name, array in section(self.state(), "model/").items()})
         return model.eval()
 
-    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        function = self._model(x, torch.tensor(self.state()["paths"]))
-        return function.mean, function.variance
+    def _paths_at_once(self, rows: int) -> int:
+        size = rows + min(len(self.data.x), self.method.inducing)
+        return max(1, NUMBERS_AT_ONCE // (self._model.width * size**2))
 
-    def functions(self, x: Tensor, components: Array, rng: np.random.Generator) -> Tensor:
-        """Each draw passes through whole functions, where `moments` needs only each row's own values."""
+    def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        blocks = torch.tensor(self.state()["paths"]).split(self._paths_at_once(len(x)), 1)
+        moments = [((function := self._model(x, paths)).mean, function.variance) for paths in blocks]
+        means, variances = zip(*moments, strict=True)
+        return torch.cat(means), torch.cat(variances)
+
+    def _whole_paths(self, x: Tensor, count: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        """Blocks of the last layer's inputs, through whole functions. `moments` needs only each row's own values."""
         if len(x) > MOST_JOINT_ROWS:
             raise KernelgapError(f"deep_gp draws at most {MOST_JOINT_ROWS:,} rows together, not {len(x):,}")
+        for block in x.expand(count, -1, -1).split(self._paths_at_once(len(x))):
+            yield self._model.mapped(block, lambda _, layer, inputs: layer.drawn(inputs, rng))
 
-        def drawn(layer: deep_gps.DeepGPLayer, inputs: Tensor) -> Tensor:
-            """(draws, outputs, M)"""
-            output = layer.variational_strategy(inputs[:, None])
-            normals = torch.tensor(rng.standard_normal((*output.mean.shape, 1)))
-            return output.mean + (torch.linalg.cholesky(output.covariance_matrix) @ normals)[..., 0]
+    def functions(self, x: Tensor, components: Array, rng: np.random.Generator) -> Tensor:
+        blocks = self._whole_paths(x, len(components), rng)
+        return torch.cat([self._model.last.drawn(block, rng)[..., 0] for block in blocks])
 
-        draws = []
-        for inputs in x.expand(len(components), -1, -1).split(max(1, MOST_JOINT_ROWS**2 // max(len(x), 100) ** 2 // 4)):
-            for place, layer in enumerate(self._model.hidden):
-                inputs = (inputs if place else inputs @ self._model.projection) + drawn(layer, inputs).mT
-            draws.append(drawn(self._model.last, inputs)[:, 0])
-        return torch.cat(draws)
-
+    @torch.no_grad()
     def gram(self, x: Tensor) -> Tensor:
-        mapped = self._model.mapped(x, torch.tensor(self.state()["paths"]))
-        return torch.stack([self._model.last.covariance(path).to_dense() for path in mapped[:8]]).mean(0)
+        count, total = len(self.state()["noise"]), x.new_zeros(len(x), len(x))
+        for block in self._whole_paths(x, count, np.random.default_rng(self.seed)):
+            total += self._model.last.covariance(block).to_dense().sum(0)
+        return total / count

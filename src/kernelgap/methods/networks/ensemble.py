@@ -44,6 +44,12 @@ class Ensemble(Network):
         self._within(width=(1, MOST_WIDTH), members=(2, 100), iterations=(1, 10**7))
         check_activation(self.activation)
 
+    def _size(self, inputs: int) -> int:
+        return sum(Layers(inputs, self.depth, self.width, self.activation).sizes) + self.width + 1
+
+    def numbers(self, data: Standard) -> float:
+        return self.members * (8 * self._size(data.x.shape[1]) + 4 * MOST_CHECKED_ROWS * self.width)
+
     def estimate(self, training: Training) -> Estimate:
         products = self.members * min(len(training.rows), BATCH) * self.width * (20 + (self.depth - 1) * self.width)
         return Estimate(self.iterations * (3e-4 + 1e-4 * self.depth + 3e-10 * products), ("fewer method.iterations",))
@@ -58,12 +64,11 @@ class Ensemble(Network):
 
     def train(self, data: Standard, rng: np.random.Generator) -> tuple[dict[str, Array], dict[str, float]]:
         rows, infers_noise = len(data.y), self.noise_std is None
-        size = sum(Layers(data.x.shape[1], self.depth, self.width, self.activation).sizes) + self.width + 1
-        weights = torch.tensor(rng.standard_normal((self.members, size)), requires_grad=True)
+        weights = torch.tensor(rng.standard_normal((self.members, self._size(data.x.shape[1]))), requires_grad=True)
         parts, checked = min(self.members, rows), rng.permutation(rows)[:MOST_CHECKED_ROWS]
         left_out = torch.tensor(rng.permutation(rows) % parts == np.arange(self.members)[:, None] % parts)
-        trust = (1 / (data.known + infers_noise * data.known.mean())).expand(self.members, -1)
-        trust = trust / trust.mean() * ~(left_out & infers_noise)
+        trust = 1 / (data.known + data.known.mean()) * ~left_out if infers_noise else 1 / data.known[None]
+        trust = trust / (trust.mean() + 1e-300)
         optimiser = torch.optim.Adam([weights], RATE / self.depth, betas=(0.9, 0.99))
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.iterations)
         best, least = weights.detach().clone(), torch.full((self.members,), torch.inf, dtype=torch.float64)
@@ -85,7 +90,7 @@ class Ensemble(Network):
                     miss = (errors / data.known[checked]).mean(1).log().abs()
                 best[miss < least], least = weights.detach()[miss < least], torch.minimum(miss, least)
         excess = (squares(best, checked) - data.known[checked])[left_out[:, checked]].mean().clamp_min(0)
-        return {"weights": best.numpy(), "noise": np.array([excess.item() * infers_noise])}, {}
+        return {"weights": best.numpy(), "noise": np.array([excess.item() if infers_noise else 0.0])}, {}
 
     def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedEnsemble":
         return FittedEnsemble(self, training, seed, state)
