@@ -88,8 +88,9 @@ def test_each_fits_its_training_rows_and_draws_them_together(method):
 
 
 def test_a_method_that_misses_its_training_rows_says_so():
+    data = kg.from_frame({"x": range(60), "y": np.sin(np.arange(60))})
     for noise in (0.01, None):
-        assert "not fitted" in kg.fit(wave(), Ensemble(1, noise, iterations=1)).notes[0]
+        assert "not fitted" in kg.fit(data, Ensemble(1, noise, iterations=1)).notes[0]
 
 
 def test_an_ensemble_takes_its_noise_from_rows_that_each_member_left_out():

@@ -68,8 +68,8 @@ class Summary:
         stems = [PurePath(data).stem if " " not in data else data for data in datasets]
         for data, name in zip(datasets, stems if len(set(stems)) == len(stems) else datasets, strict=True):
             cells = self.cells.loc[data]
-            best = cells[cells["best"]].iloc[0]
-            scale = best["se"] if best["se"] > 0 else abs(best["mean"]) / 100
+            leader = cells[cells["best"]].iloc[0]
+            scale = leader["se"] if leader["se"] > 0 else abs(leader["mean"]) / 100
             digits = min(max(0, -math.floor(math.log10(scale / 3))), 8) if scale > 0 else 2
             table[name] = pd.Series(
                 {

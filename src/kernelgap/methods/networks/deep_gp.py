@@ -159,7 +159,7 @@ class _Model(deep_gps.DeepGP):
         return torch.tensor(rng.standard_normal((len(self.hidden), paths, rows, self.width)))
 
     def mapped(self, x: Tensor, step: Callable[[int, Any, Tensor], Tensor]) -> Tensor:
-        """The last layer's inputs (paths, M, width). `step` draws what a hidden layer, at its place, adds to its input."""
+        """The last layer's inputs (paths, M, width). `step` draws what the hidden layer at a place adds."""
         for place, layer in enumerate(self.hidden):
             x = (x if place else x @ self.projection) + step(place, layer, x)
         return x
