@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter
 
 from kernelgap.plots.canvas import INK, PALETTE, panels
 from papers.claims import estimate
@@ -68,6 +68,7 @@ def across_depths() -> Figure:
         decay.set_ylabel("decay rate")
         for axes in (regret, overall):
             axes.set_yscale("symlog", linthresh=1, linscale=1.5)
+            axes.yaxis.set_major_locator(FixedLocator([0, 0.5, 1, 3, 10, 30, 100]))
             axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axes.set(ylabel="regret", ylim=(-0.1, None))
         regret.set_title(f"{truth} truth", loc="left")

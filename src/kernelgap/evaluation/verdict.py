@@ -30,8 +30,11 @@ def _on_the_best(ranking: Ranking) -> str | None:
     if table.at[best, "overconfident"]:
         return f"{best} scores best, but its intervals do not hold, and every other method has a fault too."
     others = table[table["competes"]].drop(index=best)
-    if close := list(others.index[~(others["difference"] > others["interval"])]):
-        return f"{best} scores best, though its lead over {in_turn(close, 11)} could be chance."
+    close = others[~(others["difference"] > others["interval"])]
+    if sound := list(close.index[~close["overconfident"] & ~close["inaccurate"]]):
+        return f"{best} scores best, though its lead over {in_turn(sound, 11)} could be chance."
+    if len(close):
+        return f"{best} scores best. Each method that it does not clearly lead has a fault."
     return f"{best} scores best, by more than chance." if len(others) else None
 
 
@@ -52,6 +55,8 @@ def on_rivals(ranking: Ranking) -> str | None:
         return f"No kernel beats {called} {rival}."
     if not gain.mean() > paired_interval(gain, ranking.losses.shape[1]):
         return f"No kernel clearly beats {called} {rival}: {kernel}'s lead could be chance."
+    if not all(lead.mean() > paired_interval(lead.dropna(), ranking.losses.shape[1]) for _, lead in gains.items()):
+        return f"{kernel} beats the best rival, {rival}."
     return f"{kernel} beats {'the trivial rivals' if roles.loc[rivals, 'trivial'].all() else 'every rival'}."
 
 
