@@ -82,7 +82,7 @@ def _on_reach(method: str, reach: Reach, layout: Layout) -> str | None:
     if limits.held == limits.tested:
         beyond = "Nothing farther was tested."
     else:
-        beyond = f"Its intervals failed between there and {far(limits.tested)}, the farthest tested."
+        beyond = f"Its intervals failed just beyond that; the farthest tested was {far(limits.tested)}."
     held = f"up to {far(limits.held)} from the data"
     if limits.trusted == limits.held:
         return f"{method} held its intervals and beat {rival} in RMSE {held}. {beyond}"
