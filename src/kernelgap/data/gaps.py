@@ -44,9 +44,9 @@ def in_gaps(along: Array, dates: bool, length: int | None, fold: int, folds: int
     held, room = np.zeros(len(values), bool), max(len(values) // max(PARTS, folds + 2), length or 1)
     if folds * room + 2 > len(values):
         return held[position]
-    wanted, spacing = own_gaps(values, dates)
-    if length or not len(wanted):
-        wanted, spacing = np.array([length or round(2 * len(values) ** 0.5)]), np.inf
+    wanted, spacing = (np.array([length]), np.inf) if length else own_gaps(values, dates)
+    if not len(wanted):
+        wanted, spacing = np.array([round(2 * len(values) ** 0.5)]), np.inf
     rng = np.random.default_rng(0)  # a fold is the same under every seed
     lengths = rng.permuted(np.tile(_lengths(wanted, room), (folds, 1)), axis=1).T.ravel()
     spare = len(values) - 2 - lengths.sum()  # the first and last values always train

@@ -54,6 +54,6 @@ class Answer:
         """Those that have rows, best first."""
         return [] if self.rows is None else list(self.rows["method"].unique())
 
-    @property
+    @cached_property
     def verdict(self) -> list[str]:
         return verdict(self.ranking, self.reach, self.layout)

@@ -8,6 +8,8 @@ METHOD, METHOD_ID = "kernelgap.method", "kernelgap.method_id"
 DATASET, DATASET_ID = "kernelgap.dataset", "kernelgap.dataset_id"
 SOURCE, FOLD = "kernelgap.source", "kernelgap.fold"
 
+CODE = "kernelgap.code"
+
 METHOD_GROUPS = ("kernel", "model", "inference")
 # How a table was found and read. Its hash, the source, says what came of that.
 READING = {

@@ -34,13 +34,14 @@ def plot_by_distance(reach: Reach, methods: list[str], layout: Layout) -> Figure
     nearest, farthest = curves["distance"].min() / size, curves["reach"].max() / size
     is_wide = farthest > 20 * nearest > 0
     left = nearest / 1.3 if is_wide else 0
+    by_method = {name: curves[name].unstack(0) for name in ("distance", *names)}
     for column, method in zip(grid.T, methods, strict=True):
         own, trusted = curves.loc[method], reach.limits(method).trusted / size
         x = own["distance"] / size
         for axes, name in zip(column, names, strict=True):
             axes.plot(
-                curves["distance"].unstack(0) / size,
-                curves[name].unstack(0),
+                by_method["distance"] / size,
+                by_method[name],
                 ".-",
                 color=GREY,
                 linewidth=0.7,

@@ -8,14 +8,12 @@ import pandas as pd
 
 from kernelgap.evaluation.answer import Answer
 from kernelgap.evaluation.grouping import group_runs
-from kernelgap.evaluation.identity import METHOD_ID, SOURCE
+from kernelgap.evaluation.identity import CODE, METHOD_ID, SOURCE
 from kernelgap.evaluation.layout import LAYOUT
 from kernelgap.evaluation.ranking import rank
 from kernelgap.serving.vouching import Vouching
 from kernelgap.tracking.runs import predictions_of
 from kernelgap.tracking.store import Row, Store
-
-CODE = "kernelgap.code"
 
 
 def backtests_of(store: Store, run: Row) -> Vouching:

@@ -102,7 +102,7 @@ def tags(config: Config, data: Dataset, load: Callable[[int], Dataset]) -> dict[
         default=str,
     )
     return {
-        "kernelgap.code": code,
+        identity.CODE: code,
         "kernelgap.data": data.hash,
         LAYOUT: layout_of(data.columns).text(),
         **identity.of_data(_source(config, data, load), data.test_hash),

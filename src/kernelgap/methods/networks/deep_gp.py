@@ -60,12 +60,15 @@ class DeepGP(Network):
         if self.kernel not in get_args(LayerKernel):
             raise SettingError(f"kernel={self.kernel} is unknown. {choices(self.kernel, get_args(LayerKernel))}")
 
+    def width_for(self, inputs: int) -> int:
+        return self.width or min(inputs, MOST_INFERRED_WIDTH)
+
     def numbers(self, data: Standard) -> float:
-        width, inducing = self.width or min(data.x.shape[1], MOST_INFERRED_WIDTH), min(len(data.x), self.inducing)
+        width, inducing = self.width_for(data.x.shape[1]), min(len(data.x), self.inducing)
         return 20 * TRAINING_PATHS * self.depth * width * inducing * (inducing + BATCH)
 
     def estimate(self, training: Training) -> Estimate:
-        rows, width = len(training.rows), self.width or min(len(training.columns.described), MOST_INFERRED_WIDTH)
+        rows, width = len(training.rows), self.width_for(len(training.columns.described))
         products = (1 + (self.depth - 1) * width) * min(rows, BATCH) * min(rows, self.inducing) ** 2
         return Estimate(self.iterations * (3e-3 * self.depth + 2e-9 * products), ("fewer method.iterations",))
 
@@ -147,7 +150,7 @@ class _Model(deep_gps.DeepGP):
         super().__init__()
         places, inputs = data.x.unique(dim=0), data.x.shape[1]
         inducing = places[rng.permutation(len(places))[: method.inducing]]
-        self.width = method.width or min(inputs, MOST_INFERRED_WIDTH)
+        self.width = method.width_for(inputs)
         axes = torch.linalg.eigh(data.x.T @ data.x)[1].flip(1) if self.width < inputs else torch.eye(inputs).double()
         self.register_buffer("projection", axes @ torch.eye(inputs, self.width).double())
         starts = [inducing, *[inducing @ self.projection] * (method.depth - 1)]
