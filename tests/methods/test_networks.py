@@ -36,11 +36,12 @@ def test_a_wide_bnn_of_one_relu_layer_approaches_the_arc_cosine_gp():
     assert apart(wide, exact, x) < 0.06 < 0.3 < apart(narrow, exact, x)
 
 
-def test_a_deep_gp_of_one_layer_approaches_the_exact_gp():
-    data = gap(SMOOTH, n_train=30, noise_std=0.1, seed=3)
-    exact = kg.fit(data, RBF(), GP(), Optimize())
-    fitted = kg.fit(data, DeepGP(depth=1, iterations=800))
-    assert apart(fitted, exact, np.linspace(-1, 1, 21)) < 0.1
+@pytest.mark.parametrize(("noise", "known"), [(0.1, None), (0.01, 0.01)])
+def test_a_deep_gp_of_one_layer_approaches_the_exact_gp(noise, known):
+    data = gap(SMOOTH, n_train=30, noise_std=noise, seed=3)
+    exact = kg.fit(data, RBF(), GP(noise_std=known), Optimize())
+    fitted = kg.fit(data, DeepGP(1, known, iterations=250))
+    assert apart(fitted, exact, np.linspace(-1, 1, 21)) < 0.05
     assert decay_rate(fitted_eigenspectrum(fitted)[:6]) == pytest.approx(
         decay_rate(fitted_eigenspectrum(exact)[:6]), 0.05
     )
