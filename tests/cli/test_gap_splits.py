@@ -26,6 +26,12 @@ def test_each_split_is_the_middle_third_of_the_rows_by_one_numeric_input():
         kg.from_frame(frame, "*", -1, holdout=kg.Holdout("thirds", fold=9))
 
 
+def test_a_third_that_is_no_gap_says_so():
+    frame = table(2).assign(x1=[0, 1, 1] * 15)
+    gap, none = (kg.from_frame(frame, "*", "y", holdout=kg.Holdout("thirds", fold=fold)).notes for fold in (0, 1))
+    assert (gap, "'x1' is no gap" in none[0]) == ((), True)
+
+
 def test_a_pattern_takes_the_columns_without_another_role_unless_one_has_its_name():
     frame = table(3).assign(note=1.0)
     assert kg.from_frame(frame, "X*", "x1", covariates=["x0"]).columns.x == ("x2",)
@@ -35,7 +41,7 @@ def test_a_pattern_takes_the_columns_without_another_role_unless_one_has_its_nam
 def test_splits_are_pooled_into_a_table_for_a_paper(kernelgap, folder):
     table(3).to_csv("a_1.csv", index=False)
     table(4).to_csv("b%.csv", index=False)
-    words = ("experiment=gap_splits", "dataset.path=a_1.csv,'b%.csv'", "dataset.y=y", "method=linear_fit,mean")
+    words = ("experiment=gap_splits", "dataset.path=a_1.csv,b%.csv", "dataset.y=y", "method=linear_fit,mean")
     assert "mean rank" in kernelgap("-m", *words).out
     assert len(runs(folder, "FINISHED")) == 2 * (3 + 4)
     kernelgap("report", "--latex", "t.tex", "--csv", "t.csv")
@@ -52,3 +58,10 @@ def test_splits_are_pooled_into_a_table_for_a_paper(kernelgap, folder):
         )
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
     assert "distance" in kernelgap("predict", runs(folder)[0].info.run_id, "a_1.csv").out
+
+
+def test_two_targets_of_one_file_are_told_apart_by_name(kernelgap):
+    table(1).assign(z=lambda frame: -frame["y"], flat=1.0).to_csv("t.csv", index=False)
+    words = ("-m", "experiment=gap_splits", "dataset.path=t.csv", "dataset.x=x0", "method=mean")
+    assert {"y", "z"} == set(re.findall(r"t.csv dataset.y=(\w)", kernelgap(*words, "dataset.y=y,z").out))
+    assert "'flat' never varies" in kernelgap(*words, "dataset.y=flat", ok=False).err

@@ -119,6 +119,8 @@ def test_a_spectral_multi_task_run_logs_its_tables(kernelgap, folder):
         ("predict 0123 a.csv --every 1h", "without --fill"),
         ("migrate --tracking-uri http://127.0.0.1:1", "is a server"),
         ("-m seed=range(3) kernel.lengthscale=1,-1", "must be a positive"),
+        ("method=bnn depth=3", "There is a key method.depth"),
+        ("method=deep_gp kernel=matern32", "method.kernel"),
         ("-m dataset=gap,nile dataset.n_train=5", "n_train is not a known key"),
         ("-m kernel=fkl model=gp,dct", "Use model=gp"),
         ("-m hydra/launcher=slurm seed=0,1", "cannot share a SQLite store"),

@@ -18,7 +18,7 @@ from kernelgap.data.query import read_query
 from kernelgap.data.steps import Step
 from kernelgap.inference import Optimize
 from kernelgap.kernels import RBF, Matern
-from kernelgap.methods import storage
+from kernelgap.methods import Ensemble, storage
 from kernelgap.models import GP
 from kernelgap.serving import filled, predict_frame, predicted
 
@@ -230,3 +230,12 @@ def test_ahead_and_quantiles(kernelgap):
     table = pd.read_csv(io.StringIO(out))
     assert table["month"].tolist() == ["2022-07-31", "2022-08-31", "2022-09-30"]
     np.testing.assert_allclose(table[["q0.025", "q0.5"]], table[["lower", "mean"]])
+
+
+def test_predictions_come_with_the_fits_notes_and_name_new_labels(tmp_path):
+    frame = pd.DataFrame({"x": range(30), "kind": ["a", "b"] * 15, "y": np.sin(np.arange(30))})
+    fitted = fit(data := from_frame(frame, ["x", "kind"], "y"), Ensemble(iterations=1))
+    (tmp_path / "q.csv").write_text("x,kind\n1,a\n2,c\n")
+    on_rows, on_fit = predicted(fitted, read_query(str(tmp_path / "q.csv"), data.training, {}, {}, False)).notes
+    assert on_rows == "1 of the rows have a label that the fit never saw"
+    assert on_fit.startswith("in the fit, the training rows are not fitted")

@@ -9,8 +9,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import PoissonRegressor
 
 import kernelgap as kg
-from kernelgap.kernels import RBF, Foreign, Linear, Periodic, Product
+from helpers import tides
+from kernelgap.inference import Optimize
+from kernelgap.kernels import RBF, Foreign, Linear, Matern, Periodic, Product
 from kernelgap.methods import ETS, Estimator, Structural, Trees
+from kernelgap.models import GP
 
 RNG = np.random.default_rng(0)
 T = np.arange(72.0)
@@ -95,3 +98,14 @@ def test_a_rivals_interval_widens_for_a_missing_covariate_or_a_new_label():
     known, missing, new = fitted.predict(asked)["std"]
     assert known < 0.6
     assert min(missing, new) > 2.5
+
+
+def test_further_rows_leave_a_fit_its_notes_and_findings():
+    frame = tides(80)
+    frame.loc[10, "level"] = 900.0
+    data = kg.from_frame(frame)
+    fitted = kg.fit(data, Matern(1.5), GP(outliers=True, calibrate=True), Optimize())
+    given = fitted.condition(data.ood)
+    assert fitted.notes
+    assert fitted.findings
+    assert (given.notes, given.findings) == (fitted.notes, fitted.findings)

@@ -106,3 +106,11 @@ def test_an_ensemble_takes_its_noise_from_rows_that_each_member_left_out():
 def test_a_network_that_would_exhaust_the_memory_is_refused(method):
     with pytest.raises(kg.KernelgapError, match="past the limit of 8"):
         kg.fit(wave(2000), method)
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting"), [(Ensemble, {"depth": 2.0}), (BNN, {"lengthscale": [1, 2]}), (DeepGP, {"kernel": SMOOTH})]
+)
+def test_a_setting_of_the_wrong_kind_is_named(kind, setting):
+    with pytest.raises(kg.KernelgapError, match=f"^{next(iter(setting))}"):
+        kind(**setting)

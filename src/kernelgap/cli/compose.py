@@ -79,10 +79,14 @@ def apply(config: DictConfig, override: str) -> None:
         while len(path) > 1 and path[0] in node and isinstance(node[path[0]], DictConfig):
             node = node[path.pop(0)]
         keys = [str(key) for key in node if key != "_target_"] + (["method", "experiment"] if node is config else [])
+        parts = cast(Any, OmegaConf.to_container(node))
+        owners = [key for key, part in parts.items() if isinstance(part, dict) and path[0] in part]
         of_table = override.startswith(("dataset.path=", "dataset.x=", "dataset.y="))
         hint = "\nYour own table needs dataset=csv" if of_table else ""
+        if owners and node is config:
+            hint = f"\nThere is a key {owners[0]}.{path[0]}"
         raise KernelgapError(
-            f"{parse(override).key_or_group} is not a known key. {choices(path[0], keys)}{hint}"
+            f"{parse(override).key_or_group} is not a known key. {choices(path[0], dict.fromkeys(keys))}{hint}"
         ) from None
 
 

@@ -79,12 +79,13 @@ def _formulas(text: str) -> list[str]:
 
 
 def tidy(override: str) -> str:
-    """Quote a formula or the name of a file that exists, and move a password out of Hydra's files."""
+    """Quote a formula or the names of files that exist, and move a password out of Hydra's files."""
     key, _, value = override.partition("=")
     if key.endswith("path") and value and not re.fullmatch(r"[\w./-]*[a-z/][\w./-]*", value, re.ASCII):
         with suppress(OSError, RuntimeError):  # a long list of files is too long for a name
-            if Path(value).expanduser().exists():
-                return f"{key}={quoted(value)}"
+            for files in ([value], value.split(",")):
+                if all(Path(file).expanduser().exists() for file in files):
+                    return f"{key}={','.join(map(quoted, files))}"
     if key == "method.period":  # a scikit-learn regressor's file need not list it
         return f"++{override}"
     if key == FORMULA and value[:1] not in "'\"" and not value.startswith("choice("):

@@ -44,10 +44,11 @@ def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
     idle = [idle_keys(job.config["dataset"]) for job in jobs]
     for word in typed:
         if not any(_takes(job.config, word) for job in jobs):
-            why = "chooses its own" if is_auto(jobs[0].config) else "is no GP"
+            keys = ", ".join(f"method.{key}" for key in jobs[0].config["method"] if key != "_target_")
+            why = "chooses its own" if is_auto(jobs[0].config) else f"takes only its own keys: {keys}"
             raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which {why}")
     for key in map(key_of, typed):
-        if all(key in keys for keys in idle):
+        if all(key in own for own in idle):
             raise KernelgapError(f"{key} has no effect {idle[0][key]}. Leave it out")
 
 

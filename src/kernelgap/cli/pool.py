@@ -18,6 +18,10 @@ Aside = Callable[..., Any]
 """Calls a function with its arguments, here or `in_worker`."""
 
 
+class WorkerDiedError(KernelgapError):
+    pass
+
+
 @cache
 def warm_up() -> Any:
     """Start importing now, beside the main process. Every worker is then forked from that one, ready.
@@ -64,18 +68,16 @@ def _check(jobs: Sequence[Job]) -> int:
 def check(jobs: Sequence[Job]) -> int:
     """The checks run in a worker too, which spares the main process the imports and any crash in a user's code."""
     try:
-        return _worker().submit(_check, jobs).result()
-    except BrokenProcessPool:
+        return in_worker(_check, jobs)
+    except WorkerDiedError:
         return 1
-    finally:
-        _stop_workers()
 
 
 def in_worker(step: Callable[..., Any], /, *arguments: Any) -> Any:
     try:
         return _worker().submit(step, *arguments).result()
     except BrokenProcessPool:
-        raise KernelgapError(f"A step of the sweep failed. {DIED}") from None
+        raise WorkerDiedError(f"A step of the sweep failed. {DIED}") from None
     finally:
         _stop_workers()
 

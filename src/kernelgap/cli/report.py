@@ -33,8 +33,9 @@ def _log(report: Report, table: pd.DataFrame) -> str:
         run_id, page = report.log(table, spreads)
     except KernelgapError:
         return "The store cannot be written, so no figures were saved."
+    which = f"figures of the first {MAX_FIGURES} datasets" if len(report.rankings) > MAX_FIGURES else "figures"
     return (
-        f"The figures are in run {run_id} of experiment {views.REPORTS}.\nRanking: {views.link(report.store.uri, page)}"
+        f"The {which} are in run {run_id} of experiment {views.REPORTS}.\nRanking: {views.link(report.store.uri, page)}"
     )
 
 

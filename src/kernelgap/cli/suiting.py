@@ -13,7 +13,7 @@ from kernelgap.cli.naming import is_auto, is_rival
 from kernelgap.cli.overrides import key_of
 from kernelgap.cli.plan import Planned
 from kernelgap.cli.pool import Aside
-from kernelgap.errors import KernelgapError
+from kernelgap.errors import DataError, KernelgapError
 from kernelgap.runtime.estimate import Estimate
 from kernelgap.tracking.job import Job
 
@@ -76,7 +76,7 @@ def _too_costly(jobs: Sequence[Job], estimates: dict[int, Estimate]) -> set[int]
 def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
     """For jobs on one dataset. Where it cannot be read, they go on to fail with their own message."""
     from kernelgap.cli import preflight
-    from kernelgap.data.holdout import orderable
+    from kernelgap.data.cutting import orderable
     from kernelgap.evaluation.predictions import layout_of
 
     cut = jobs[0].config["dataset"]
@@ -85,6 +85,10 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
         data = experiment.load(experiment.seed)
     except KernelgapError:
         return Choice([True] * len(jobs), [0])
+    if not np.ptp(data.rows.y):
+        raise DataError(
+            f"{jobs[0].dataset}: {data.columns.y!r} never varies, so there is nothing to compare methods on"
+        )
     shape, estimates = layout_of(data.columns).shape, {}
     for place, job in enumerate(jobs):
         if not freedom.is_optional(job):

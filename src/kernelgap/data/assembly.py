@@ -7,22 +7,20 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
-import torch
 
 from kernelgap.data.cells import refuse
 from kernelgap.data.columns import Columns
 from kernelgap.data.copies import copies_among
+from kernelgap.data.cutting import cut
 from kernelgap.data.dataset import SPLITS, TRAIN, UNUSED, Dataset, digest
 from kernelgap.data.dates import has_day_first
 from kernelgap.data.files import read_sheet
-from kernelgap.data.geography import continuous_inputs, places_of
-from kernelgap.data.holdout import Holdout, orderable
+from kernelgap.data.geography import places_of
+from kernelgap.data.holdout import Holdout
 from kernelgap.data.roles import Roles, Several
 from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.data.table import Column, Table, listed
-from kernelgap.data.training import share_units
 from kernelgap.errors import DataError, KernelgapError, SettingError
-from kernelgap.kernels.sphere import in_space
 from kernelgap.observations import Array, Observations
 
 Copies: TypeAlias = Literal["drop", "keep"]
@@ -45,26 +43,6 @@ def _refuse_total(table: Table, complete: Array) -> None:
     row, label = labels.index[complete][-1], str(labels[complete].iloc[-1])
     if last_row and label.lower().rstrip(":") in TOTALS and (labels == label).sum() == 1:
         raise DataError(f"Row {row} is called {label!r}. Rename it, or give dataset.skip_footer={last_row - row + 1}")
-
-
-def _axis_to_cut(table: Table, inputs: Sequence[Column], holdout_by: Column | None, columns: Columns) -> int:
-    """By default the first input that is no category."""
-    if holdout_by is None:
-        return next((dim for dim, name in enumerate(columns.x) if name not in columns.categories), 0)
-    if table.place(holdout_by) not in (places := list(map(table.place, inputs))):
-        raise SettingError(f"holdout_by must be one of the inputs. Choose from: {', '.join(columns.x)}")
-    return places.index(table.place(holdout_by))
-
-
-def _region_of(rows: Observations, columns: Columns) -> Array:
-    """The coordinates that blocks are compact in: the place if there is one, and else the inputs that are numbers."""
-    dims = list(columns.geographic) or [dim for dim, name in enumerate(columns.x) if name not in columns.categories]
-    if not dims:
-        raise SettingError("holdout=blocks needs an input of numbers. dataset.holdout=groups cuts by labels")
-    x = rows.x[:, dims]
-    if columns.geographic:
-        return in_space(torch.tensor(x)).numpy()
-    return x if share_units(x) else x / np.where(x.std(0) > 0, x.std(0), 1)
 
 
 def _read(table: Table, roles: Roles, inputs: Sequence[Column], y: Column) -> tuple[Observations, Columns, list[str]]:
@@ -149,20 +127,8 @@ def _dataset(table: Table, roles: Roles, holdout: Holdout, seed: int, copies: Co
         rows, complete = rows[~copied], np.isin(np.arange(len(complete)), kept[~copied])
 
     if roles.split is None:
-        holdout = holdout.for_columns(columns)
-        if holdout.holdout == "groups" and holdout.holdout_by is not None:
-            split = holdout.cut(
-                rows, pd.factorize(table.labels(holdout.holdout_by, complete)[complete], sort=True)[0], False, seed
-            )
-        elif holdout.holdout == "blocks" or (holdout.holdout == "gaps" and not columns.is_series):
-            split = holdout.cut(rows, _region_of(rows, columns), False, seed)
-        else:
-            along = _axis_to_cut(table, inputs, holdout.holdout_by, columns)
-            if holdout.holdout == "thirds" and holdout.holdout_by is None:
-                if len(numeric := orderable(rows, columns)) <= (holdout.fold or 0):
-                    raise DataError(f"holdout=thirds has a fold for each numeric input, and there are {len(numeric)}")
-                along = numeric[holdout.fold or 0]
-            split = holdout.cut(rows, continuous_inputs(rows.x, rows.x, columns)[:, along], columns.dates[along], seed)
+        split, on_cut = cut(holdout.for_columns(columns), table, complete, inputs, rows, columns, seed)
+        notes += on_cut
     elif holdout.fold is None:
         split = _labelled_split(table, roles.split, complete)
     else:

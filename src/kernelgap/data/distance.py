@@ -1,9 +1,11 @@
 """How far a row is from the training data."""
 
 import numpy as np
+import pandas as pd
 import torch
 
 from kernelgap.data.columns import Columns
+from kernelgap.data.geography import continuous_inputs
 from kernelgap.kernels.sphere import RADIUS, in_space
 from kernelgap.observations import Array, Observations
 
@@ -50,3 +52,18 @@ def distances(train: Observations, rows: Observations, columns: Columns) -> Arra
 
             out[at] = KDTree(seen[by_task[task]]).query(asked[at])[0]
     return along_the_ground(out, columns)
+
+
+def outside(train: Observations, rows: Observations, columns: Columns) -> Array:
+    """Which rows lie outside the box of their task's training inputs."""
+    seen, x = (continuous_inputs(side.x, train.x, columns) for side in (train, rows))
+    by_task = pd.DataFrame(seen).groupby(train.task)
+    return ((x < by_task.min().to_numpy()[rows.task]) | (x > by_task.max().to_numpy()[rows.task])).any(1)
+
+
+def has_new_label(train: Observations, rows: Observations, columns: Columns) -> Array:
+    """No distance says how unlike the others such a row is."""
+    labelled = [dim for dim, column in enumerate(columns.described) if column.labels]
+    asked, seen = (np.hstack([side.x, side.z]) for side in (rows, train))
+    new = [~np.isin(asked[:, dim], seen[:, dim]) & ~np.isnan(asked[:, dim]) for dim in labelled]
+    return np.any([np.zeros(len(rows), bool), *new], axis=0)

@@ -213,8 +213,3 @@ class Holdout:
         if self.holdout != "none" and not (split == OOD).any():
             raise DataError("No row lies between dataset.holdout_from and dataset.holdout_to")
         return split
-
-
-def orderable(rows: Observations, columns: Columns) -> list[int]:
-    """The inputs that "thirds" can cut along: those of numbers that vary."""
-    return [dim for dim, name in enumerate(columns.x) if name not in columns.categories and np.ptp(rows.x[:, dim])]

@@ -13,7 +13,7 @@ from kernelgap.evaluation.reach import Reach
 from kernelgap.words import rounded
 
 FAULTS = ["overconfident", "inaccurate"]
-PAIRED = "paired, with a 95% interval (* leaves out zero)"
+PAIRED = "paired (* leaves out zero), with a 95% interval"
 BETTER = {
     "lower": "lower is better",
     "higher": "a higher {} is better, and elsewhere lower is",
@@ -107,6 +107,8 @@ def caption(ranking: Ranking) -> str:
     if len(table) > 1 and len(ranking.paired):
         apart = table.index[~table["competes"] & ~table["saw_test_data"] & (table["units"] > 0)]
         how = PAIRED if len(ranking.paired) > 1 else "which is too few for an interval"
+        if len(ranking.paired) > 1 and ranking.losses.shape[1] > 2:
+            how += " that holds for all pairs at once"
         who = "the ranked methods" if len(apart) else "every method"
         lines.append(
             f"Behind best: {loss_name(ranking.metric)} on the {len(ranking.paired)} that {who} finished, {how}."
@@ -124,7 +126,7 @@ def baseline_caption(table: pd.DataFrame, metric: str, baseline: str) -> str:
     if not shown.any():
         how = "on one set of test rows each, which gives no interval"
     else:
-        how = PAIRED if shown.all() else f"{PAIRED} where there are several draws or folds"
+        how = f"{PAIRED} for each pair alone" + ("" if shown.all() else ", where there are several draws or folds")
     return f"{loss_name(metric)} less that of {baseline}, {how}; lower is better."
 
 

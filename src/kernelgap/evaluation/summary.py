@@ -43,7 +43,7 @@ class Summary:
         metric, cells = metrics.pop(), {}
         for ranking in rankings:
             table = ranking.table[ranking.table["competes"]]
-            marks = {"best": table.index == ranking.best, "behind": table["difference"] > table["interval"]}
+            marks = {"best": table["difference"] <= 0, "behind": table["difference"] > table["interval"]}
             cells[ranking.data] = pd.DataFrame({"mean": table[metric], "se": table[f"{metric}_se"], **marks})
         losses = pd.DataFrame({ranking.data: ranking.paired.mean() for ranking in rankings})
         losses = losses.reindex(list(dict.fromkeys(name for ranking in rankings for name in ranking.table.index)))
@@ -69,7 +69,7 @@ class Summary:
         for data, name in zip(datasets, stems if len(set(stems)) == len(stems) else datasets, strict=True):
             cells = self.cells.loc[data]
             leader = cells[cells["best"]].iloc[0]
-            scale = leader["se"] if leader["se"] > 0 else abs(leader["mean"]) / 100
+            scale = leader["se"] if leader["se"] > 1e-9 * abs(leader["mean"]) else abs(leader["mean"]) / 100
             digits = min(max(0, -math.floor(math.log10(scale / 3))), 8) if scale > 0 else 2
             table[name] = pd.Series(
                 {

@@ -9,7 +9,7 @@ from kernelgap.data import Truth
 from kernelgap.hyperparameters import Values
 from kernelgap.inference import metropolis
 from kernelgap.inference.base import Inference, Work
-from kernelgap.inference.diagnostics import mixing
+from kernelgap.inference.diagnostics import mixing, note_on_mixing
 from kernelgap.inference.latent_samplers import LEAPFROGS, Elliptical, Hamiltonian
 from kernelgap.inference.mcem import monte_carlo_em
 from kernelgap.inference.target import Target
@@ -71,8 +71,7 @@ class Bayes(Inference):
             target = Target.of(process, rng)
             (values, diagnostics), on_periods = self._sample(target, samples, rng), target.notes
             mixed, remedy = not diagnostics or self._mixed(diagnostics), "budget"
-        note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): raise inference."
-        notes = () if mixed else (note.format(**diagnostics) + remedy,)
+        notes = () if mixed else (note_on_mixing(diagnostics, f"inference.{remedy}"),)
         mean_is_given = process.parts.mean.labels.keys() <= values.keys()
         if not diagnostics and not mean_is_given:  # with nothing else to sample, the mean is still uncertain
             values = values | {"noise_std": values["noise_std"].expand(samples, -1, -1)}

@@ -28,3 +28,8 @@ def mixing(chains: Array) -> tuple[Array, Array]:
     pairs = np.minimum.accumulate(correlation[: half - half % 2].reshape(half // 2, 2, -1).sum(1)).clip(0)
     draws = half * split.shape[1]
     return np.sqrt(pooled / within), draws / np.maximum(2 * pairs.sum(0) - 1, 1 / np.log10(draws))
+
+
+def note_on_mixing(diagnostics: dict[str, float], remedy: str) -> str:
+    figures = f"R-hat {diagnostics['r_hat']:.2f}, effective sample size {diagnostics['ess']:.0f}"
+    return f"the chains have not mixed ({figures}): raise {remedy}"

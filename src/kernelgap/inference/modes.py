@@ -103,14 +103,14 @@ def find_modes(
 ) -> tuple[Array, Array]:
     """Different local optima and their losses, best first."""
     levels = [_Landscape(space, process, bayesian) for process in pilots(space.process, rng)]
-    if (start := space.process.start) and len(levels) > 1:
+    start, guide = space.process.start, space.process.parts.solving.guide or {}
+    if start and len(levels) > 1:
         points, losses = levels[-1].from_pilot(levels[-2], space.point(start)[None], False, iterations)
-    elif start:
-        points, losses = levels[0].distinct(*levels[0].descended(space.point(start)[None], iterations))
     else:
-        if bayesian and space.free.keys() <= (guide := space.process.parts.solving.guide or {}).keys():
-            point = space.point({name: value[None, None] for name, value in guide.items()})  # a search has been made
-            points, losses = levels[0].distinct(*levels[0].descended(point[None], iterations))
+        if not start and bayesian and space.free.keys() <= guide.keys():  # a search has been made
+            start = {name: value[None, None] for name, value in guide.items()}
+        if start:
+            points, losses = levels[0].distinct(*levels[0].descended(space.point(start)[None], iterations))
         else:
             points, losses = levels[0].from_starts(rng, starts, iterations)
         for pilot, level in pairwise(levels):

@@ -66,6 +66,8 @@ class Fitted(ABC):
     """What the fit found in the data, in plain lines."""
     rows_at_once = 10**6
     """How many rows' distributions fit in memory."""
+    threaded_rows = 0
+    """The size of its dense algebra, which says whether several cores would help."""
     continuous = True
     """False where it predicts only at the steps of a grid."""
     config: dict[str, Any] | None = None

@@ -61,6 +61,7 @@ class FittedGP(Fitted):
         groups = posterior.process.groups
         widest = max(len(group.tasks) if type(group) is Group else 1 for group in groups)
         self.rows_at_once = NUMBERS_AT_ONCE // max(4, len(posterior), widest)
+        self.threaded_rows = posterior.process.threaded_rows
         self.tags = {"solver": ", ".join(sorted({group.kind.name for group in groups}))}
         inexact = sorted({group.kind.name for group in groups if not group.kind.is_exact(group.series)})
         if inexact:
@@ -235,6 +236,10 @@ class FittedGP(Fitted):
         return np.unique(list(self.periods().values()))
 
     def samples(self) -> dict[str, Array]:
+        return self._samples
+
+    @cached_property
+    def _samples(self) -> dict[str, Array]:
         posterior = self.posterior
         if posterior.integrated and len(posterior) > 1:
             with posterior.process.threads():

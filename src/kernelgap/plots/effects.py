@@ -28,15 +28,17 @@ def plot_effects(fitted: Fitted, data: Dataset, title: str = "") -> Figure | Non
 
     None for one input, and for a map without covariates.
 
-    >>> wide = kg.from_frame(table.assign(a=1.0, b=2.0), ["day", "a", "b"])
+    >>> wide = kg.from_frame(table.assign(a=table["day"] % 2, b=table["day"] % 3), ["day", "a", "b"])
     >>> len(plot_effects(kg.fit(wide, RBF()), wide).axes)
     3
     """
     columns, train = data.columns, data.train
-    dims = list(range(2 if data.training.is_spatial else 0, len(columns.described)))
+    table = np.hstack([train.x, train.z])
+    varies = np.fmax.reduce(table) > np.fmin.reduce(table)
+    dims = [dim for dim in range(2 if data.training.is_spatial else 0, len(varies)) if varies[dim]]
     if len(columns.x) == 1 or not dims:
         return None
-    quick, table = fitted.sketch, np.hstack([train.x, train.z])
+    quick = fitted.sketch
     dims = [dims[place] for place in np.argsort(-relevance(quick, dims), kind="stable")[:MAX_COLUMNS]]
     rows, values = (
         some_rows(fitted, ROWS),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Columns, Spelling, Training
+from kernelgap.data.distance import has_new_label
 from kernelgap.data.grid import grid_over
 from kernelgap.data.query import Query
 from kernelgap.data.sheet import MAX_ROWS, Sheet
@@ -76,15 +77,19 @@ def results(
         yield block, pd.concat([table, pd.DataFrame(draws[block]).add_prefix("sample_"), vouched], axis=1)
 
 
-def notes_on(columns: Columns, rows: Observations, wanted: Array) -> tuple[str, ...]:
+def notes_on(fitted: Fitted, rows: Observations, wanted: Array) -> tuple[str, ...]:
+    """On these rows, and then the fit's own, which whoever predicts may never have seen."""
+    columns = fitted.columns
     counts = {
         f"have no {columns.y_err!r}, so the training rows' typical error stands in. The column {ASSUMED} has it": (
             wanted & np.isnan(rows.y_err)
         ),
         "lack a covariate": wanted & np.isnan(rows.z).any(1),
+        "have a label that the fit never saw": wanted & has_new_label(fitted.training.rows, rows, columns),
         "have a missing input, and so no prediction": ~rows.complete,
     }
-    return tuple(f"{which.sum():,} of the rows {what}" for what, which in counts.items() if which.any())
+    on_rows = [f"{which.sum():,} of the rows {what}" for what, which in counts.items() if which.any()]
+    return (*on_rows, *(f"in the fit, {note}" for note in fitted.notes))
 
 
 def predicted(fitted: Fitted, query: Query, request: Request = Request()) -> Answer:
@@ -97,7 +102,7 @@ def predicted(fitted: Fitted, query: Query, request: Request = Request()) -> Ans
     rows = query.rows
     tables = results(fitted, rows, rows.complete, request)
     blocks = (beside(query.columns.inputs(rows[block]), table) for block, table in tables)
-    return Answer(blocks, len(rows), query.notes + notes_on(query.columns, rows, rows.complete))
+    return Answer(blocks, len(rows), query.notes + notes_on(fitted, rows, rows.complete))
 
 
 def ahead(fitted: Fitted, count: int, request: Request = Request(), every: str | None = None) -> Answer:
@@ -136,7 +141,7 @@ def gridded(fitted: Fitted, count: int, request: Request = Request()) -> Answer:
 def _at(fitted: Fitted, rows: Observations, request: Request) -> Answer:
     tables = results(fitted, rows, rows.complete, request)
     blocks = (beside(fitted.columns.inputs(rows[block]), table) for block, table in tables)
-    return Answer(blocks, len(rows), notes_on(fitted.columns, rows, rows.complete))
+    return Answer(blocks, len(rows), notes_on(fitted, rows, rows.complete))
 
 
 def predict_frame(fitted: Fitted, columns: Columns, frame: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kernelgap.data import Training
-from kernelgap.data.distance import distances
+from kernelgap.data.distance import distances, has_new_label, outside
 from kernelgap.evaluation.reach import Limits
 from kernelgap.methods.rivals.series import step_of
 from kernelgap.observations import Array, Observations
@@ -29,10 +29,11 @@ class Vouching:
         """`distance` and `backtest`, which are empty for a row that lacks an input."""
         table = pd.DataFrame({"distance": np.nan, "backtest": None}, range(len(rows)))
         if len(at := np.flatnonzero(rows.complete)):
-            distance, beyond = distances(training.rows, rows[at], training.columns), _beyond_ends(training, rows[at])
+            sides = training.rows, rows[at], training.columns
+            distance, beyond = distances(*sides), outside(*sides) & training.columns.is_series
             step = step_of(training) if training.columns.is_series else None
             least = distance * (1 - 1e-6) - (MONTHS_DIFFER if step and step.months else 0)
-            least[_has_new_label(training, rows[at])] = np.inf
+            least[has_new_label(*sides)] = np.inf
             said = np.where(beyond, _judged(least, self.forecasts), _judged(least, self.gaps))
             table.loc[at, "distance"], table.loc[at, "backtest"] = distance, said
             self.counts.update(pd.DataFrame({"said": said, "beyond": beyond}).value_counts().to_dict())
@@ -51,22 +52,6 @@ class Vouching:
             if said != HELD:
                 notes.append(f"{count:,} of the rows {what[said]}")
         return notes
-
-
-def _beyond_ends(training: Training, rows: Observations) -> Array:
-    """Which rows of a series have data on one side only."""
-    if not training.columns.is_series:
-        return np.zeros(len(rows), bool)
-    ends = pd.Series(training.rows.x[:, 0]).groupby(training.rows.task).agg(["min", "max"]).to_numpy()[rows.task]
-    return (rows.x[:, 0] < ends[:, 0]) | (rows.x[:, 0] > ends[:, 1])
-
-
-def _has_new_label(training: Training, rows: Observations) -> Array:
-    """No distance says how unlike the others it is."""
-    labelled = [dim for dim, column in enumerate(training.columns.described) if column.labels]
-    asked, seen = (np.hstack([side.x, side.z]) for side in (rows, training.rows))
-    new = [~np.isin(asked[:, dim], seen[:, dim]) & ~np.isnan(asked[:, dim]) for dim in labelled]
-    return np.any([np.zeros(len(rows), bool), *new], axis=0)
 
 
 def _judged(distance: Array, backtests: Sequence[Limits]) -> Array:

@@ -14,7 +14,6 @@ from kernelgap.evaluation.scores import scores
 from kernelgap.library.fitting import fit
 from kernelgap.methods import Fitted, storage
 from kernelgap.methods.building import Config, Experiment
-from kernelgap.methods.fitted_gp import FittedGP
 from kernelgap.observations import Array
 from kernelgap.runtime.resources import threads
 from kernelgap.spectra import decay_rate, fitted_eigenspectrum, spectrum_table
@@ -32,7 +31,7 @@ def run(experiment: Experiment, data: Dataset, config: Config, title: str) -> Re
     started = time.perf_counter()
     fitted = fit(data, method=experiment.method, seed=experiment.seed)
     metrics = {"seconds.fit": time.perf_counter() - started, "rows_dropped": data.dropped}
-    with threads(fitted.core.posterior.process.threaded_rows if isinstance(fitted.core, FittedGP) else 0):
+    with threads(fitted.core.threaded_rows):
         table = predictions(fitted, data)
         overall, by_task = scores(fitted, data, table)
         metrics |= overall | fitted.diagnostics | {"outliers": table["outlier"].sum()}

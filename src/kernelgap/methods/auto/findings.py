@@ -121,5 +121,4 @@ def findings_of(fitted: FittedGP, calibrated: Fitted) -> tuple[str, ...]:
         lines.append(
             f"the target is modelled at the power {found.get(POWER, warp.power[0]):.2f} (0 is its logarithm){floor}"
         )
-    noise = found["noise_std"]
-    return (*lines, f"noise of about {float(f'{noise:.2g}'):g}{' on that scale' if warp else ''}")
+    return (*lines, f"noise of about {rounded(found['noise_std'], 2)}{' on that scale' if warp else ''}")

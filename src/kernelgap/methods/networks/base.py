@@ -48,13 +48,17 @@ class Network(Method):
 
     def __post_init__(self) -> None:
         self._within(depth=(1, MOST_DEPTH))
-        if self.noise_std is not None and not 0 <= self.noise_std < np.inf:
+        if self.noise_std is not None and not (
+            isinstance(self.noise_std, int | float) and 0 <= self.noise_std < np.inf
+        ):
             raise SettingError(f"noise_std must be zero or more, not {self.noise_std}")
 
     def _within(self, **limits: tuple[float, float]) -> None:
         for name, (least, most) in limits.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise SettingError(f"{name} must be between {least:,} and {most:,}, not {value}")
+            if (value := getattr(self, name)) is not None and not (
+                isinstance(value, int | np.integer) and least <= value <= most
+            ):
+                raise SettingError(f"{name} must be a whole number between {least:,} and {most:,}, not {value}")
 
     @abstractmethod
     def numbers(self, data: Standard) -> float:
@@ -138,8 +142,11 @@ class FittedNetwork(Fitted):
         noise = self.data.features.unit[rows.task] ** 2 * np.median(self._noise(rows), axis=0)
         misfit, spread = np.sqrt(np.mean(errors**2 / noise)), self.data.features.unit[rows.task]
         advice = "raise method.iterations or method.width"
+        if self.columns.is_series:
+            advice += ", or for cycles, of which no network is told, use method=auto"
         if misfit > WORST_FIT:
-            self.notes += (f"the training rows are not fitted (their error is {misfit:.1f} times the noise): {advice}",)
+            cause = f"their error is {misfit:.1f} times the noise"
+            self.notes += (f"the training rows are not fitted ({cause}): unless that noise is too low, {advice}",)
         elif np.mean((errors / spread) ** 2) > MOST_UNEXPLAINED:  # an inferred noise takes in any misfit
             self.notes += (
                 f"the training rows are not fitted better than by their mean: unless they are noise, {advice}",

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kernelgap.data import Training
 from kernelgap.errors import DataError, SettingError
-from kernelgap.inference.diagnostics import mixing
+from kernelgap.inference.diagnostics import mixing, note_on_mixing
 from kernelgap.methods.networks.base import MOST_WIDTH, FittedNetwork, Network, Standard
 from kernelgap.methods.networks.bnn_model import Model, Output
 from kernelgap.methods.networks.bnn_sampler import Sampler
@@ -53,8 +53,10 @@ class BNN(Network):
         self._within(width=(1, MOST_WIDTH), iterations=(16, 10**6))
         check_activation(self.activation)
         for name in ("lengthscale", "variance"):
-            if (value := getattr(self, name)) is not None and not 0 < value < np.inf:
-                raise SettingError(f"{name} must be positive, not {value}")
+            if (value := getattr(self, name)) is not None and not (
+                isinstance(value, int | float) and 0 < value < np.inf
+            ):
+                raise SettingError(f"{name} must be a positive number, not {value}")
 
     def check(self, training: Training) -> None:
         if len(training.rows) > MOST_ROWS:
@@ -131,5 +133,4 @@ class FittedBNN(FittedNetwork):
     def judge(self) -> None:
         super().judge()
         if self.diagnostics["r_hat"] > MIXED_R_HAT:
-            note = "the chains have not mixed (R-hat {r_hat:.2f}, effective sample size {ess:.0f}): "
-            self.notes += (note.format(**self.diagnostics) + "raise method.iterations",)
+            self.notes += (note_on_mixing(self.diagnostics, "method.iterations"),)

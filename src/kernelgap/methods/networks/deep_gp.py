@@ -50,7 +50,7 @@ class DeepGP(Network):
         super().__post_init__()
         self._within(width=(1, 64), inducing=(2, 2000), iterations=(1, 10**7))
         if self.kernel not in get_args(LayerKernel):
-            raise SettingError(f"kernel={self.kernel} is unknown. {choices(self.kernel, get_args(LayerKernel))}")
+            raise SettingError(f"kernel={self.kernel} is unknown. {choices(str(self.kernel), get_args(LayerKernel))}")
 
     def width_for(self, inputs: int) -> int:
         return self.width or min(inputs, MOST_INFERRED_WIDTH)

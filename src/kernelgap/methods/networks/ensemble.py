@@ -11,6 +11,7 @@ from kernelgap.methods.networks.base import MOST_CHECKED_ROWS, MOST_WIDTH, Fitte
 from kernelgap.methods.networks.layers import Activation, Layers, check_activation
 from kernelgap.observations import Array
 from kernelgap.runtime.estimate import Estimate
+from kernelgap.runtime.progress import progress
 
 RATE, BATCH, STEPS_BETWEEN_CHECKS = 0.3, 128, 20
 
@@ -76,19 +77,21 @@ class Ensemble(Network):
         def squares(weights: Tensor, at: Array | slice) -> Tensor:
             return (self.outputs(weights, data.x[at]) - data.y[at]).square()
 
-        for step in range(self.iterations, 0, -1):
-            batch = rng.integers(rows, size=BATCH) if rows > BATCH else slice(None)
-            optimiser.zero_grad()
-            (trust[:, batch] * squares(weights, batch)).mean(1).sum().backward()
-            optimiser.step()
-            schedule.step()
-            if step % STEPS_BETWEEN_CHECKS == 1:
-                errors = squares(weights.detach(), checked)
-                if infers_noise:
-                    miss = (errors * left_out[:, checked]).sum(1)
-                else:
-                    miss = (errors / data.known[checked]).mean(1).log().abs()
-                best[miss < least], least = weights.detach()[miss < least], torch.minimum(miss, least)
+        with progress("Training", self.iterations) as advance:
+            for step in range(self.iterations, 0, -1):
+                batch = rng.integers(rows, size=BATCH) if rows > BATCH else slice(None)
+                optimiser.zero_grad()
+                (trust[:, batch] * squares(weights, batch)).mean(1).sum().backward()
+                optimiser.step()
+                schedule.step()
+                if step % STEPS_BETWEEN_CHECKS == 1:
+                    errors = squares(weights.detach(), checked)
+                    if infers_noise:
+                        miss = (errors * left_out[:, checked]).sum(1)
+                    else:
+                        miss = (errors / data.known[checked]).mean(1).log().abs()
+                    best[miss < least], least = weights.detach()[miss < least], torch.minimum(miss, least)
+                advance()
         excess = (squares(best, checked) - data.known[checked])[left_out[:, checked]].mean().clamp_min(0)
         return {"weights": best.numpy(), "noise": np.array([excess.item() if infers_noise else 0.0])}, {}
 

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from kernelgap.data import Columns, Training
-from kernelgap.data.distance import distances
-from kernelgap.data.geography import continuous_inputs
+from kernelgap.data import Training
+from kernelgap.data.distance import distances, outside
 from kernelgap.errors import DataError
 from kernelgap.models.distributions import Mixture, Stretched
 from kernelgap.observations import Array, Observations
@@ -37,13 +36,6 @@ def folds_of(training: Training, rng: np.random.Generator) -> Iterator[Array]:
         for dim in rng.permutation(place.shape[1])[:4]:
             yield np.abs(place[:, dim] - 0.5) < 1 / 6
         yield place[:, rng.integers(place.shape[1])] > 0.8
-
-
-def _beyond(train: Observations, rows: Observations, columns: Columns) -> Array:
-    """Which rows lie outside the box of their task's training inputs."""
-    seen, x = (continuous_inputs(side.x, train.x, columns) for side in (train, rows))
-    by_task = pd.DataFrame(seen).groupby(train.task)
-    return ((x < by_task.min().to_numpy()[rows.task]) | (x > by_task.max().to_numpy()[rows.task])).any(1)
 
 
 @dataclass(frozen=True)
@@ -94,7 +86,7 @@ class Errors:
                 with suppress(DataError):  # the fold left too little to train on
                     train, test = rows[~held], rows[held]
                     error = (test.y - predict(replace(training, rows=train), test)) / unit[test.task]
-                    beyond = _beyond(train, test, training.columns)
+                    beyond = outside(train, test, training.columns)
                     fold = {"x": test.x[:, 0], "task": test.task, "error": error, "beyond": beyond}
                     folds.append(pd.DataFrame(fold).assign(distance=distances(train, test, training.columns)))
         if sum(map(len, folds)) < MIN_ERRORS:
@@ -102,8 +94,8 @@ class Errors:
         table = pd.concat(folds, keys=range(len(folds)), names=["fold", None]).reset_index("fold")
         table["error"] += 1e-9 * rng.standard_normal(len(table))  # a method that is never wrong still has a density
         growths = []
-        for outside in (False, True):
-            own = table[table["beyond"] == outside] if (table["beyond"] == outside).sum() >= MIN_ERRORS else table
+        for side in (False, True):
+            own = table[table["beyond"] == side] if (table["beyond"] == side).sum() >= MIN_ERRORS else table
             growths.append(Growth.of(own["distance"].to_numpy(), own["error"].to_numpy()))
         inside, beyond_ends = growths
         table["error"] /= _size(inside, beyond_ends, table["distance"].to_numpy(), table["beyond"].to_numpy())
@@ -112,7 +104,7 @@ class Errors:
 
     def around(self, means: Array, rows: Observations) -> Stretched:
         train, columns = self.training.rows, self.training.columns
-        size = _size(self.inside, self.beyond, distances(train, rows, columns), _beyond(train, rows, columns))
+        size = _size(self.inside, self.beyond, distances(train, rows, columns), outside(train, rows, columns))
         return Stretched(means, self.unit[rows.task] * size, self.shape)
 
     def normals(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:

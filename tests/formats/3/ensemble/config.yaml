@@ -1,0 +1,46 @@
+seed: 0
+device: cpu
+decay_rate: false
+tracking:
+  uri: null
+  experiment: kernelgap
+  resume: false
+  tags: {}
+dataset:
+  holdout: gap
+  holdout_size: null
+  holdout_from: null
+  holdout_to: null
+  holdout_by: null
+  fold: null
+  folds: 8
+  adjacent: false
+  id_size: 0.0
+  _target_: kernelgap.data.csv
+  path: tides60.csv
+  x: null
+  y: null
+  time: null
+  covariates: null
+  categories: null
+  geographic: false
+  y_err: null
+  task: null
+  split: null
+  copies: drop
+  encoding: utf-8-sig
+  sheet: 0
+  skip_rows: 0
+  skip_footer: 0
+  decimal: null
+  date_format: null
+  missing: null
+  not_missing: null
+method:
+  _target_: kernelgap.methods.Ensemble
+  depth: 2
+  width: 8
+  activation: relu
+  members: 3
+  iterations: 300
+  noise_std: null
