@@ -4,9 +4,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 from helpers import wave
-from kernelgap import Inferred, KernelgapError, fit, score
+from kernelgap import Inferred, KernelgapError, fit, from_frame, load, score
 from kernelgap.data import Dataset, gap
-from kernelgap.inference import Lengthscale, Optimize
+from kernelgap.inference import AutoInference, Lengthscale, Optimize
 from kernelgap.kernels import RBF, Matern, Periodic, QuasiPeriodic, Seasonal
 from kernelgap.models import GP
 from kernelgap.observations import Observations
@@ -81,3 +81,13 @@ def test_selecting_by_a_test_metric_is_marked():
     assert score(posterior, data)["rmse_ood"] == pytest.approx(posterior.curve["rmse_ood"].min())
     with pytest.raises(KernelgapError, match="needs ood rows"):
         fit(gap(gap=0.0), RBF(), GP(), Lengthscale(select="rmse_ood"))
+
+
+def test_intervals_are_as_wide_as_the_rows_that_were_fitted_allow(tmp_path):
+    x = np.arange(4000.0)
+    data = from_frame({"x": x, "y": np.sin(x / 20) + np.random.default_rng(0).normal(0, 0.3, 4000)})
+    whole, part = (fit(data, Matern(1.5), inference=AutoInference(samples=1, rows=rows)) for rows in (None, 400))
+    widths = [np.ptp(np.log(fitted.intervals()["noise_std"])) for fitted in (whole, part)]
+    assert widths[1] / widths[0] == pytest.approx((len(data.train) / 400) ** 0.5, rel=0.3)
+    part.save(tmp_path / "model.npz")
+    np.testing.assert_allclose(load(tmp_path / "model.npz").summary(), part.summary(), rtol=1e-4)

@@ -5,14 +5,16 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from io import TextIOWrapper
+from contextlib import contextmanager, suppress
+from functools import partial
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import fsspec
 import pandas as pd
 import pyarrow as pa
 from fsspec.utils import infer_compression
+from pyarrow.csv import WriteOptions, write_csv
 
 from kernelgap.errors import KernelgapError
 
@@ -28,16 +30,27 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
+def _for_arrow(column: pd.Series) -> pa.Array:
+    """Arrow spells a fraction in the same shortest digits as pandas. All else keeps pandas' spelling."""
+    return pa.array(column if column.dtype == "float64" and (column % 1).any() else column.astype("str"))
+
+
 def as_csv(table: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
     """Text that starts like a formula gets a leading apostrophe. A signed number is no formula."""
     safe = table.set_axis([_inert(name) for name in table.columns], axis=1)
     for place, kind in enumerate(table.dtypes):
         if pd.api.types.is_string_dtype(kind):
             safe.isetitem(place, table.iloc[:, place].map(_inert))
-        elif kind == "float64" and len(table) > LONG and (table.iloc[:, place] % 1).any():
-            # Arrow spells the same shortest digits faster. A column of whole numbers keeps pandas' ".0".
-            safe.isetitem(place, pa.array(table.iloc[:, place]).cast("string").to_numpy(zero_copy_only=False))
-    return safe.to_csv(index=False, header=header, sep=separator, lineterminator="\n")
+    by_pandas = partial(pd.DataFrame.to_csv, index=False, header=header, sep=separator, lineterminator="\n")
+    if len(safe) > LONG and safe.shape[1] > 1:
+        cells = pa.table({str(place): _for_arrow(column) for place, (_, column) in enumerate(safe.items())})
+        # Arrow is several times faster, but quotes all text or none, and refuses a cell that needs it.
+        with suppress(pa.ArrowInvalid):
+            write_csv(
+                cells, body := BytesIO(), WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+            )
+            return by_pandas(safe[:0]) + body.getvalue().decode()
+    return by_pandas(safe)
 
 
 def csv_blocks(blocks: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[str]:

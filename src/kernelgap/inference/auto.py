@@ -1,6 +1,6 @@
 """Averaging over hyperparameters, at about the cost of optimising them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kernelgap.inference.base import Inference, Work
 from kernelgap.inference.bayes import Bayes
 from kernelgap.inference.importance import Pool, effective_size
 from kernelgap.inference.modes import PLAIN
-from kernelgap.inference.pilot import part_of
+from kernelgap.inference.pilot import fitted_part
 from kernelgap.inference.target import Target
 from kernelgap.models.posterior import Posterior
 from kernelgap.models.process import Process
@@ -60,7 +60,7 @@ class AutoInference(Inference):
     def run(self, process: Process, rng: np.random.Generator, truth: Truth | None = None) -> Posterior:
         if process.latent:
             return Bayes(self.samples).run(process, rng)
-        target = Target.of(part_of(process, self.rows, rng) if self.rows else process, rng)
+        target = Target.of(fitted_part(process, self.rows), rng)
         affordable = max(self.seconds, target.seconds) / process.batched_seconds
         most = np.clip(MOST_PREDICTIONS / len(process.rows), FEWEST_SAMPLES, MOST_SAMPLES)
         samples = self.samples or int(min(affordable / PREDICTING, most))
@@ -68,7 +68,7 @@ class AutoInference(Inference):
         points, diagnostics = target.modes[:1], dict[str, float]()
         if target.space.size and samples >= (2 if self.samples else FEWEST_SAMPLES) and draws >= FEWEST_DRAWS:
             points, diagnostics = _resampled(target, int(draws), samples, rng)
-        return target.posterior(process, points, diagnostics)
+        return replace(target.posterior(process, points, diagnostics), fitted_rows=self.rows)
 
 
 def _resampled(target: Target, draws: int, samples: int, rng: np.random.Generator) -> tuple[Array, dict[str, float]]:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from kernelgap.inference.lbfgs import Loss
 from kernelgap.inference.modes import loss_of
 from kernelgap.inference.newton import hessian
+from kernelgap.inference.pilot import fitted_part
 from kernelgap.inference.space import Space
 from kernelgap.models.distributions import TAIL
 from kernelgap.models.posterior import Posterior
@@ -28,13 +29,14 @@ def laplace_intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
     """95% intervals, on the logarithm of a positive hyperparameter. A flat direction reaches the bounds."""
     process, values, z = posterior.process, posterior.values, -ndtri(TAIL)
     declared = process.hyperparameters
+    part = fitted_part(process, posterior.fitted_rows)  # the other rows have not narrowed the estimates
     space = Space(
-        process, {name: values[name] for name, hyperparameter in declared.items() if hyperparameter.role != "plain"}
+        part, {name: values[name] for name, hyperparameter in declared.items() if hyperparameter.role != "plain"}
     )
     ends = {}
     with process.threads(), torch.no_grad():
         if 0 < space.size <= MOST_HYPERPARAMETERS:
-            eigenvalues, axes, _ = curvature(space, loss_of(space, process), point := space.point(values))
+            eigenvalues, axes, _ = curvature(space, loss_of(space, part), point := space.point(values))
             width = z * np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, 1e-6 / space.broadest.max() ** 2)))
             lower, upper = (space.natural((point + sign * width).clip(*space.bounds)) for sign in (-1, 1))
             ends = {name: (lower[space.names == name], upper[space.names == name]) for name in space.free}

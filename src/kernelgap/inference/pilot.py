@@ -51,3 +51,8 @@ def pilots(process: Process, rng: np.random.Generator) -> list[Process]:
     """From the smallest part up to the process itself."""
     smaller = _smaller(process, rng)
     return [process] if smaller is None else [*pilots(smaller, rng), process]
+
+
+def fitted_part(process: Process, most: int | None) -> Process:
+    """The rows that hyperparameters are fitted on. They follow no seed, so a stored fit finds them again."""
+    return part_of(process, most, np.random.default_rng(0)) if most else process

@@ -178,6 +178,7 @@ class FittedGP(Fitted):
             vars(process.levels)
             | {"usable": process.parts.mean.usable}
             | {name: np.array(flag) for name, flag in flags.items()}
+            | ({"fitted_rows": np.array(part)} if (part := self.posterior.fitted_rows) else {})
             | nested
         )
 

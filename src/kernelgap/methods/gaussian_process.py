@@ -144,7 +144,8 @@ class GaussianProcess(Method):
             warp=Warp(**stored) if (stored := section(state, "warp/")) else None,
         )
         process = replace(process, parts=parts).solved(exact=bool(state["exact"]), guide=tensors("guide/") or None)
-        posterior = Posterior(process, tensors("value/"), integrated=bool(state["integrated"]))
+        part = int(state["fitted_rows"]) if "fitted_rows" in state else None
+        posterior = Posterior(process, tensors("value/"), integrated=bool(state["integrated"]), fitted_rows=part)
         plain = FittedGP(self, training, seed, design, posterior, screen, self.model)
         plain = plain.condition(Observations(**stored)) if (stored := section(state, "given/")) else plain
         return _wrapped(plain, Calibration.restored(stored) if (stored := section(state, "calibration/")) else None)

@@ -34,6 +34,7 @@ class Posterior:
     notes: tuple[str, ...] = ()  # what the user should know before trusting the fit
     grid: Posterior | None = None  # every setting that a grid search tried
     integrated: bool = False  # whether the mean is its best value, and predictions add the doubt about it
+    fitted_rows: int | None = None  # of each task, where the hyperparameters were fitted on no more than these
 
     def __len__(self) -> int:
         return batch_size(self.values)

@@ -12,7 +12,7 @@ from kernelgap.evaluation.predictions import outliers_of, predictions
 from kernelgap.methods import Fitted
 from kernelgap.observations import Array
 from kernelgap.plots.canvas import INK, RED, Picture, legend_above, legible, panels, single, styled, titled
-from kernelgap.plots.series import MARKERS, cycles_across, draw_series, held_out_gaps, thinned
+from kernelgap.plots.series import MARKERS, cycles_across, draw_series, held_out_gaps, on_grids, thinned
 
 SHOWN_TASKS = 6
 CLOSE_UPS = 3
@@ -69,9 +69,13 @@ def _windows(fitted: Fitted, data: Dataset) -> list[Array]:
 def _with_close_ups(fitted: Fitted, data: Dataset, table: pd.DataFrame | None) -> Axes:
     windows, figure = _windows(fitted, data), Picture((10, 6.2), layout="constrained")
     grid = figure.add_gridspec(2, len(windows), height_ratios=(3, 2))
-    draw_series(whole := figure.add_subplot(grid[0, :]), fitted, data, table=table)
+    ends = np.array([data.rows.x.min(), data.rows.x.max()])
+    across, *within = on_grids(fitted, data, 0, [ends, *windows])
+    draw_series(whole := figure.add_subplot(grid[0, :]), fitted, data, table=table, on_grid=across)
     for place, (letter, window) in enumerate(zip("abc", windows, strict=False)):
-        draw_series(close := figure.add_subplot(grid[1, place]), fitted, data, table=table, window=window)
+        draw_series(
+            close := figure.add_subplot(grid[1, place]), fitted, data, table=table, window=window, on_grid=within[place]
+        )
         close.set(xlabel="", ylabel="" if place else data.columns.y)
         close.set_title(f"close-up {letter}", loc="left", fontsize=9)
         close.tick_params(labelsize=8)

@@ -1,5 +1,6 @@
 """One series with the posterior through it, whole or close up."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,18 +44,35 @@ def cycles_across(fitted: Fitted, span: float) -> float:
     return span / min(fitted.periods().values(), default=np.inf)
 
 
-def _curve(fitted: Fitted, data: Dataset, own: Array, ends: Array, table: pd.DataFrame | None) -> pd.DataFrame:
-    """Predictions by input: on a fine grid where the method allows, and at the rows where that is not enough."""
-    rows, parts = data.rows[own], []
-    if on_grid := fitted.continuous and not data.columns.covariates:
-        for_cycles = min(12 * cycles_across(fitted, np.ptp(ends)), 4 * GRID_POINTS[1])
-        for_rows = np.clip(4 * np.sum(data.split[own] == TRAIN), *GRID_POINTS)
-        grid = np.linspace(ends[0], ends[1], int(max(for_rows, for_cycles)))
-        if len(grid) > GRID_POINTS[1]:  # an even grid would alias the cycle
-            grid[1:-1] += np.random.default_rng(0).uniform(-0.5, 0.5, len(grid) - 2) * (grid[1] - grid[0])
-        y_err = np.median(rows.y_err)
-        parts.append(fitted.results(Observations.of(grid, None, y_err, rows.task[0]))[CURVE].set_axis(grid))
-    if not on_grid or (len(own) > GRID_POINTS[1] and table is not None and np.ptp(rows.y_err) == 0):
+def _grid(fitted: Fitted, trained: Array, ends: Array) -> Array:
+    for_cycles = min(12 * cycles_across(fitted, np.ptp(ends)), 4 * GRID_POINTS[1])
+    for_rows = np.clip(4 * np.sum((trained >= ends[0]) & (trained <= ends[1])), *GRID_POINTS)
+    grid = np.linspace(ends[0], ends[1], int(max(for_rows, for_cycles)))
+    if len(grid) > GRID_POINTS[1]:  # an even grid would alias the cycle
+        grid[1:-1] += np.random.default_rng(0).uniform(-0.5, 0.5, len(grid) - 2) * (grid[1] - grid[0])
+    return grid
+
+
+def on_grids(fitted: Fitted, data: Dataset, task: int, windows: Sequence[Array]) -> list[pd.DataFrame | None]:
+    """Predictions on a fine grid between each pair of ends, where the method allows.
+
+    They are made together, since each call may pass through the whole record.
+    """
+    if not fitted.continuous or data.columns.covariates:
+        return [None] * len(windows)
+    own = data.rows.task == task
+    grids = [_grid(fitted, data.rows.x[own & (data.split == TRAIN), 0], ends) for ends in windows]
+    asked = Observations.of(np.concatenate(grids), None, np.median(data.rows.y_err[own]), task)
+    curves = np.split(fitted.results(asked)[CURVE].to_numpy(), np.cumsum([len(grid) for grid in grids[:-1]], dtype=int))
+    return [pd.DataFrame(curve, grid, CURVE) for curve, grid in zip(curves, grids, strict=True)]
+
+
+def _curve(
+    fitted: Fitted, data: Dataset, own: Array, grid: pd.DataFrame | None, table: pd.DataFrame | None
+) -> pd.DataFrame:
+    """Predictions by input: on the grid, and at the rows where that is not enough."""
+    rows, parts = data.rows[own], [grid]
+    if grid is None or (len(own) > GRID_POINTS[1] and table is not None and np.ptp(rows.y_err) == 0):
         at_rows = predictions(fitted, data, own) if table is None else table.loc[own]
         parts.append(at_rows[CURVE].set_axis(rows.x[:, 0]))
     return _enveloped(pd.concat(parts).sort_index(kind="stable"))
@@ -125,15 +143,16 @@ def draw_series(
     truth: bool = True,
     table: pd.DataFrame | None = None,
     window: Array | None = None,
+    on_grid: pd.DataFrame | None = None,
 ) -> None:
-    """A `window` holds the two ends of a close-up, between which there is a row."""
+    """A `window` holds the two ends of a close-up, between which there is a row. `on_grid` is from `on_grids`."""
     own, shown = np.flatnonzero(data.rows.task == task), as_dates if data.columns.dates[0] else np.asarray
     x = data.rows.x[own, 0]
     gaps, ends = held_out_gaps(x, data.split[own]), np.array([x.min(), x.max()]) if window is None else window
     gaps, own = gaps[(gaps[:, 1] > ends[0]) & (gaps[:, 0] < ends[1])], own[(x >= ends[0]) & (x <= ends[1])]
     for index, gap in enumerate(gaps if len(gaps) <= MAX_SHADED_RUNS else ()):
         axes.axvspan(*shown(gap), color=SHADE, linewidth=0, zorder=0, label="_" if index else "gap")
-    curve = _curve(fitted, data, own, ends, table)
+    curve = _curve(fitted, data, own, on_grids(fitted, data, task, [ends])[0] if on_grid is None else on_grid, table)
     grid, crowded = curve.index.to_numpy(), len(own) >= 500 or cycles_across(fitted, np.ptp(ends)) > 30
     draw_band(axes, shown(grid), curve, 1.6 if not crowded else 1.0 if curve.index.is_unique else 0.4)
     if truth and (known := true_fit(data)) is not None:
