@@ -63,5 +63,5 @@ def test_splits_are_pooled_into_a_table_for_a_paper(kernelgap, folder):
 def test_two_targets_of_one_file_are_told_apart_by_name(kernelgap):
     table(1).assign(z=lambda frame: -frame["y"], flat=1.0).to_csv("t.csv", index=False)
     words = ("-m", "experiment=gap_splits", "dataset.path=t.csv", "dataset.x=x0", "method=mean")
-    assert {"y", "z"} == set(re.findall(r"t.csv dataset.y=(\w)", kernelgap(*words, "dataset.y=y,z").out))
+    assert {"y", "z"} == set(re.findall(r"t.csv dataset.y=(\w)", kernelgap(*words, "dataset.y=y,flat,z").out))
     assert "'flat' never varies" in kernelgap(*words, "dataset.y=flat", ok=False).err

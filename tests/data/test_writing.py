@@ -22,6 +22,7 @@ def test_a_long_table_is_spelled_as_a_short_one(text, header, separator):
     columns = {"=day": days, "time": days + pd.Timedelta("90.5s"), "zoned": days.tz_localize("UTC")}
     columns |= {"text": [text, "b", None], "mixed": [1.5, text, None], "flag": [True, False, True], "empty": np.nan}
     columns |= {"whole": [1.0, np.nan, 3.0], "count": pd.array([1, None, 3]), "fraction": [0.1, np.nan, -2.25]}
+    columns |= {"bytes": [b"\xff", b"ab", None], "label": pd.Categorical([1, None, 2])}
     short = pd.DataFrame(columns)
     long = as_csv(pd.concat([short] * (copies := LONG // 3 + 1)), header, separator)
     is_alike = long == as_csv(short, header, separator) + as_csv(short, False, separator) * (copies - 1)

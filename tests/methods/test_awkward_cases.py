@@ -100,12 +100,15 @@ def test_a_rivals_interval_widens_for_a_missing_covariate_or_a_new_label():
     assert min(missing, new) > 2.5
 
 
-def test_further_rows_leave_a_fit_its_notes_and_findings():
+@pytest.mark.parametrize(
+    "named", [(), (Matern(1.5), GP(outliers=True, calibrate=True), Optimize())], ids=["auto", "gp"]
+)
+def test_further_rows_leave_a_stored_fit_its_notes_and_findings(named, tmp_path):
     frame = tides(80)
     frame.loc[10, "level"] = 900.0
-    data = kg.from_frame(frame)
-    fitted = kg.fit(data, Matern(1.5), GP(outliers=True, calibrate=True), Optimize())
-    given = fitted.condition(data.ood)
+    fitted = kg.fit(data := kg.from_frame(frame), *named)
+    fitted.save(tmp_path / "model.npz")
+    given = kg.load(tmp_path / "model.npz").condition(data.ood)
     assert fitted.notes
     assert fitted.findings
     assert (given.notes, given.findings) == (fitted.notes, fitted.findings)

@@ -18,6 +18,7 @@ from kernelgap.tracking.location import VARIABLE
 from kernelgap.tracking.secrets import redact_text
 
 FORMULA = "kernel.formula"
+PLAIN_PATH = re.compile(r"[\w./-]*[a-z/][\w./-]*", re.ASCII)
 
 
 def quoted(text: str) -> str:
@@ -81,11 +82,11 @@ def _formulas(text: str) -> list[str]:
 def tidy(override: str) -> str:
     """Quote a formula or the names of files that exist, and move a password out of Hydra's files."""
     key, _, value = override.partition("=")
-    if key.endswith("path") and value and not re.fullmatch(r"[\w./-]*[a-z/][\w./-]*", value, re.ASCII):
+    if key.endswith("path") and not PLAIN_PATH.fullmatch(value):
         with suppress(OSError, RuntimeError):  # a long list of files is too long for a name
             for files in ([value], value.split(",")):
-                if all(Path(file).expanduser().exists() for file in files):
-                    return f"{key}={','.join(map(quoted, files))}"
+                if all(file and Path(file).expanduser().exists() for file in files):
+                    return f"{key}={','.join(file if PLAIN_PATH.fullmatch(file) else quoted(file) for file in files)}"
     if key == "method.period":  # a scikit-learn regressor's file need not list it
         return f"++{override}"
     if key == FORMULA and value[:1] not in "'\"" and not value.startswith("choice("):

@@ -45,7 +45,7 @@ def refuse_idle(jobs: Sequence[Job], typed: Sequence[str]) -> None:
     for word in typed:
         if not any(_takes(job.config, word) for job in jobs):
             keys = ", ".join(f"method.{key}" for key in jobs[0].config["method"] if key != "_target_")
-            why = "chooses its own" if is_auto(jobs[0].config) else f"takes only its own keys: {keys}"
+            why = "chooses its own" if is_auto(jobs[0].config) else f"takes only {keys}" if keys else "has no keys"
             raise KernelgapError(f"{key_of(word)} has no effect on method={jobs[0].method}, which {why}")
     for key in map(key_of, typed):
         if all(key in own for own in idle):

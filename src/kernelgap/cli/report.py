@@ -33,10 +33,9 @@ def _log(report: Report, table: pd.DataFrame) -> str:
         run_id, page = report.log(table, spreads)
     except KernelgapError:
         return "The store cannot be written, so no figures were saved."
-    which = f"figures of the first {MAX_FIGURES} datasets" if len(report.rankings) > MAX_FIGURES else "figures"
-    return (
-        f"The {which} are in run {run_id} of experiment {views.REPORTS}.\nRanking: {views.link(report.store.uri, page)}"
-    )
+    limit = f" Only the first {MAX_FIGURES} datasets have one of their spread." * (len(report.rankings) > MAX_FIGURES)
+    link = views.link(report.store.uri, page)
+    return f"The figures are in run {run_id} of experiment {views.REPORTS}.{limit}\nRanking: {link}"
 
 
 def _check_outputs(arguments: argparse.Namespace, store: Store, runs: list[Row]) -> None:

@@ -13,7 +13,7 @@ from kernelgap.cli.naming import is_auto, is_rival
 from kernelgap.cli.overrides import key_of
 from kernelgap.cli.plan import Planned
 from kernelgap.cli.pool import Aside
-from kernelgap.errors import DataError, KernelgapError
+from kernelgap.errors import KernelgapError
 from kernelgap.runtime.estimate import Estimate
 from kernelgap.tracking.job import Job
 
@@ -42,7 +42,7 @@ class Freedom:
 @dataclass(frozen=True)
 class Choice:
     kept: list[bool]
-    folds: list[int]
+    folds: list[int]  # none for a table that is left out
     overrides: tuple[str, ...] = ()
 
 
@@ -86,9 +86,8 @@ def choose(jobs: Sequence[Job], freedom: Freedom) -> Choice:
     except KernelgapError:
         return Choice([True] * len(jobs), [0])
     if not np.ptp(data.rows.y):
-        raise DataError(
-            f"{jobs[0].dataset}: {data.columns.y!r} never varies, so there is nothing to compare methods on"
-        )
+        print(f"{jobs[0].dataset}: {data.columns.y!r} never varies, and is left out.", file=sys.stderr, flush=True)
+        return Choice([True] * len(jobs), [])
     shape, estimates = layout_of(data.columns).shape, {}
     for place, job in enumerate(jobs):
         if not freedom.is_optional(job):
@@ -135,11 +134,13 @@ def suited(
         kept = [words for words, keep in zip(candidates, choice.kept, strict=True) if keep]
         if not kept:
             raise KernelgapError("None of hydra.sweeper.methods can take this table. Give method")
-        for fold in choice.folds if is_open else [0]:
+        for fold in choice.folds if is_open or not choice.folds else [0]:
             for words in kept:
                 cut = [f"dataset.fold={fold}" if fold and word == "dataset.fold=0" else word for word in words]
                 jobs[*cut, *choice.overrides] = composer.job([*cut, *choice.overrides])
         if freedom.methods and is_open and len(choice.folds) > 1:
             names = ", ".join(dict.fromkeys(candidates[words].method for words in kept))
             print(f"{candidates[kept[0]].dataset}: {len(choice.folds)} folds of {names}.", file=sys.stderr, flush=True)
+    if not jobs:
+        raise KernelgapError("There is nothing to compare methods on")
     return jobs

@@ -46,6 +46,10 @@ def _region_of(rows: Observations, columns: Columns) -> Array:
     return x if share_units(x) else x / np.where(x.std(0) > 0, x.std(0), 1)
 
 
+def _all_trained_on(values: pd.MultiIndex, split: Array) -> bool:
+    return bool(values[split == OOD].isin(values[split == TRAIN]).all())
+
+
 def cut(
     holdout: Holdout,
     table: Table,
@@ -64,11 +68,7 @@ def cut(
     dim = _axis_to_cut(holdout, table, inputs, rows, columns)
     along = continuous_inputs(rows.x, rows.x, columns)[:, dim]
     split = holdout.cut(rows, along, columns.dates[dim], seed)
-    if (
-        holdout.holdout == "thirds"
-        and not rows.task.any()
-        and np.isin(along[split == OOD], along[split == TRAIN]).all()
-    ):
+    if holdout.holdout == "thirds" and _all_trained_on(pd.MultiIndex.from_arrays([rows.task, along]), split):
         why = "each of its values is trained on too, and the table's order chose the rows"
         return split, [f"the middle third of {columns.x[dim]!r} is no gap: {why}"]
     return split, []

@@ -32,6 +32,8 @@ def _inert(cell: object) -> object:
 
 def _for_arrow(column: pd.Series) -> pa.Array:
     """Arrow spells a fraction in the same shortest digits as pandas. All else keeps pandas' spelling."""
+    if column.dtype in (object, "category"):
+        column = column.map(str, na_action="ignore")
     return pa.array(column if column.dtype == "float64" and (column % 1).any() else column.astype("str"))
 
 

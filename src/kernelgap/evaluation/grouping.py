@@ -62,7 +62,8 @@ def _data_labels(params: pd.DataFrame, names: pd.Series, ids: pd.Series, source:
     labels = _with_differences(names[chosen], settings.loc[chosen], params["dataset"][chosen])
     folded = ~_column(params, "dataset.fold")[chosen].isin(["", "null"])
     labels = _apart(labels, folded.map({True: " (folds)", False: ""}))
-    labels = _with_differences(labels, params.filter(["dataset.y", "dataset.path"]).loc[chosen], labels)
+    for key in ("dataset.y", "dataset.path"):
+        labels = _with_differences(labels, params.filter([key]).loc[chosen], labels)
     labels = _apart(_apart(labels, " [data " + source[chosen].str[:6] + "]"), " [" + ids[chosen].str[:6] + "]")
     return labels.set_axis((ids + source)[chosen])
 

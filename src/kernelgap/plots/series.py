@@ -44,13 +44,15 @@ def cycles_across(fitted: Fitted, span: float) -> float:
     return span / min(fitted.periods().values(), default=np.inf)
 
 
-def _grid(fitted: Fitted, trained: Array, ends: Array) -> Array:
+def _grid(fitted: Fitted, data: Dataset, task: int, ends: Array) -> Observations:
+    x = data.rows.x[:, 0]
+    own = (data.rows.task == task) & (x >= ends[0]) & (x <= ends[1])
     for_cycles = min(12 * cycles_across(fitted, np.ptp(ends)), 4 * GRID_POINTS[1])
-    for_rows = np.clip(4 * np.sum((trained >= ends[0]) & (trained <= ends[1])), *GRID_POINTS)
+    for_rows = np.clip(4 * np.sum(data.split[own] == TRAIN), *GRID_POINTS)
     grid = np.linspace(ends[0], ends[1], int(max(for_rows, for_cycles)))
     if len(grid) > GRID_POINTS[1]:  # an even grid would alias the cycle
         grid[1:-1] += np.random.default_rng(0).uniform(-0.5, 0.5, len(grid) - 2) * (grid[1] - grid[0])
-    return grid
+    return Observations.of(grid, None, np.median(data.rows.y_err[own]), task)
 
 
 def on_grids(fitted: Fitted, data: Dataset, task: int, windows: Sequence[Array]) -> list[pd.DataFrame | None]:
@@ -60,11 +62,10 @@ def on_grids(fitted: Fitted, data: Dataset, task: int, windows: Sequence[Array])
     """
     if not fitted.continuous or data.columns.covariates:
         return [None] * len(windows)
-    own = data.rows.task == task
-    grids = [_grid(fitted, data.rows.x[own & (data.split == TRAIN), 0], ends) for ends in windows]
-    asked = Observations.of(np.concatenate(grids), None, np.median(data.rows.y_err[own]), task)
-    curves = np.split(fitted.results(asked)[CURVE].to_numpy(), np.cumsum([len(grid) for grid in grids[:-1]], dtype=int))
-    return [pd.DataFrame(curve, grid, CURVE) for curve, grid in zip(curves, grids, strict=True)]
+    grids = [_grid(fitted, data, task, ends) for ends in windows]
+    table = fitted.results(Observations.joined(grids))[CURVE]
+    stops = np.cumsum([len(grid) for grid in grids])
+    return [table[stop - len(grid) : stop].set_axis(grid.x[:, 0]) for grid, stop in zip(grids, stops, strict=True)]
 
 
 def _curve(

@@ -88,4 +88,4 @@ def filled(fitted: Fitted, query: Query, request: Request = Request(), every: st
         return beside(cells.iloc[:, shown], predictions)
 
     blocks = (block_of(*pair) for pair in results(fitted, rows, wanted, request, seen))
-    return Answer(blocks, len(rows), notes + notes_on(fitted, rows, wanted))
+    return Answer(blocks, len(rows), notes + notes_on(fitted, rows, wanted, seen))

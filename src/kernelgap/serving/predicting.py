@@ -77,15 +77,15 @@ def results(
         yield block, pd.concat([table, pd.DataFrame(draws[block]).add_prefix("sample_"), vouched], axis=1)
 
 
-def notes_on(fitted: Fitted, rows: Observations, wanted: Array) -> tuple[str, ...]:
+def notes_on(fitted: Fitted, rows: Observations, wanted: Array, seen: Training | None = None) -> tuple[str, ...]:
     """On these rows, and then the fit's own, which whoever predicts may never have seen."""
-    columns = fitted.columns
+    columns, known = fitted.columns, (seen or fitted.training).rows
     counts = {
         f"have no {columns.y_err!r}, so the training rows' typical error stands in. The column {ASSUMED} has it": (
             wanted & np.isnan(rows.y_err)
         ),
         "lack a covariate": wanted & np.isnan(rows.z).any(1),
-        "have a label that the fit never saw": wanted & has_new_label(fitted.training.rows, rows, columns),
+        "have a label that the fit never saw": wanted & has_new_label(known, rows, columns),
         "have a missing input, and so no prediction": ~rows.complete,
     }
     on_rows = [f"{which.sum():,} of the rows {what}" for what, which in counts.items() if which.any()]

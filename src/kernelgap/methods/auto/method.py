@@ -230,7 +230,7 @@ class FittedAuto(Wrapping):
         if isinstance(self.core, FittedGP) and not self.core.supports(rows):
             return self.method.fit(self.core.seen.given(rows), self.seed)
         fitted = FittedAuto(self.method, self.inner.condition(rows), self.choice)
-        fitted.findings = self.findings
+        fitted.notes, fitted.findings = self.notes, self.findings
         return fitted
 
     def state(self) -> dict[str, Array]:

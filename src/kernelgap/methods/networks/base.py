@@ -15,6 +15,8 @@ from kernelgap.models.distributions import Mixture
 from kernelgap.observations import Array, Observations
 from kernelgap.runtime.resources import threads
 
+Number = int | float | np.integer | np.floating
+
 LEAST_VARIANCE = 1e-8  # in training variances
 MOST_DEPTH, MOST_WIDTH = 16, 4096
 MOST_BYTES = 8e9
@@ -48,9 +50,7 @@ class Network(Method):
 
     def __post_init__(self) -> None:
         self._within(depth=(1, MOST_DEPTH))
-        if self.noise_std is not None and not (
-            isinstance(self.noise_std, int | float) and 0 <= self.noise_std < np.inf
-        ):
+        if self.noise_std is not None and not (isinstance(self.noise_std, Number) and 0 <= self.noise_std < np.inf):
             raise SettingError(f"noise_std must be zero or more, not {self.noise_std}")
 
     def _within(self, **limits: tuple[float, float]) -> None:

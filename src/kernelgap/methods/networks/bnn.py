@@ -10,7 +10,7 @@ from torch import Tensor
 from kernelgap.data import Training
 from kernelgap.errors import DataError, SettingError
 from kernelgap.inference.diagnostics import mixing, note_on_mixing
-from kernelgap.methods.networks.base import MOST_WIDTH, FittedNetwork, Network, Standard
+from kernelgap.methods.networks.base import MOST_WIDTH, FittedNetwork, Network, Number, Standard
 from kernelgap.methods.networks.bnn_model import Model, Output
 from kernelgap.methods.networks.bnn_sampler import Sampler
 from kernelgap.methods.networks.layers import Activation, Layers, check_activation
@@ -53,9 +53,7 @@ class BNN(Network):
         self._within(width=(1, MOST_WIDTH), iterations=(16, 10**6))
         check_activation(self.activation)
         for name in ("lengthscale", "variance"):
-            if (value := getattr(self, name)) is not None and not (
-                isinstance(value, int | float) and 0 < value < np.inf
-            ):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, Number) and 0 < value < np.inf):
                 raise SettingError(f"{name} must be a positive number, not {value}")
 
     def check(self, training: Training) -> None:

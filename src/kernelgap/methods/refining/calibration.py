@@ -149,7 +149,7 @@ class Calibrated(Reshaping):
 
     def condition(self, rows: Observations) -> "Calibrated":
         fitted = Calibrated(self.inner.condition(rows), self.calibration)
-        fitted.findings = self.findings
+        fitted.notes, fitted.findings = self.notes, self.findings
         return fitted
 
     def state(self) -> dict[str, Array]:
