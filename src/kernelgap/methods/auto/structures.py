@@ -20,7 +20,8 @@ from kernelgap.observations import Input
 HEAD_START = 4.0  # nats, for the formula that usually suits data of its shape
 MOST_SEARCHED_ROWS = 2000
 MOST_HARMONICS = 8
-MOST_FITTED_PLACES, MOST_FITTED_STEPS = 20_000, 40_000
+MOST_FITTED_PLACES, MOST_FITTED_STEPS = 50_000, 40_000
+PLACES_FOR_MORE_NEIGHBOURS = 20_000
 MOST_EXACT_TABLE_ROWS, MOST_FITTED_TABLE_ROWS = 3000, 3000
 NOISE, WIDE_NOISE = Inferred(relative=0.2, spread=1.1), Inferred(relative=0.15, spread=1.5)
 
@@ -157,14 +158,10 @@ def map_structures(training: Training) -> list[Structure]:
         continuous_inputs(training.rows.x, training.rows.x, training.columns)[:, dim]
         for dim in training.columns.geographic[:1]
     ]
-    plane = all(
-        np.ptp(degrees) < 90 for degrees in longitudes
-    )  # in degrees, it suits a region and not a globe or a pole
-    return [
-        Structure(
-            formula, WIDE_NOISE, inference=inference, neighbours=16 if rows < MOST_FITTED_PLACES else 20, plane=plane
-        )
-    ]
+    # In degrees, a plane suits a region, and not a globe or a pole.
+    plane = all(np.ptp(degrees) < 90 for degrees in longitudes)
+    neighbours = 16 if rows < PLACES_FOR_MORE_NEIGHBOURS else 20
+    return [Structure(formula, WIDE_NOISE, inference=inference, neighbours=neighbours, plane=plane)]
 
 
 def table_structure(training: Training, columns: Sequence[Input]) -> Structure:
