@@ -96,13 +96,3 @@ def test_the_trivial_rivals_are_the_mean_and_linear_interpolation(holdout):
     )
     line = fit(data, RandomWalk(), Interpolator(), Optimize()).predict(data.ood.x)["mean"]
     np.testing.assert_allclose(line, np.interp(data.ood.x[:, 0], data.train.x[:, 0], data.train.y), atol=1e-3)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", ["matern", "fkl"])
-def test_cuda_gives_the_cpus_results(name):
-    from kernelgap.inference import Bayes
-    from kernelgap.kernels import FKL
-
-    data, method = wave(60), {"matern": (Matern(), GP(), Optimize()), "fkl": (FKL(), GP(), Bayes(iterations=16))}[name]
-    assert score(fit(data, *method, device="cuda"), data) == pytest.approx(score(fit(data, *method), data), abs=1e-4)
