@@ -22,7 +22,7 @@ DECILES = np.arange(1, 10) / 10
 LEVELS = [0.025, *DECILES, 0.975]
 GAPS = 20
 
-Tool = Callable[[Dataset], np.ndarray]
+type Tool = Callable[[Dataset], np.ndarray]
 """Gives the held-out rows' quantiles at LEVELS."""
 
 

@@ -16,7 +16,7 @@ import psutil
 
 IMPORT_SECONDS = 8
 
-Timing = tuple[float, Any, float]
+type Timing = tuple[float, Any, float]
 
 
 @dataclass(frozen=True)

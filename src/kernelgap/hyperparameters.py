@@ -1,9 +1,7 @@
 """Hyperparameters: what a user may say about one, and what an inference method sees of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,13 +42,13 @@ class Inferred:
         return f"Inferred({', '.join(f'{key}={value!r}' for key, value in vars(self).items() if value is not None)})"
 
 
-Setting: TypeAlias = float | list[float] | Inferred | None
+Setting = float | list[float] | Inferred | None
 """A number holds a hyperparameter; `None` infers it; `Inferred` infers it on the user's terms."""
 
-Values: TypeAlias = dict[str, Tensor]
+type Values = dict[str, Tensor]
 """Hyperparameters by name, each (..., size). In a fit the batch is (settings or 1, tasks or 1)."""
 
-Role: TypeAlias = Literal["plain", "weights", "latent"]
+type Role = Literal["plain", "weights", "latent"]
 
 
 @dataclass(frozen=True)

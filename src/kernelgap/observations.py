@@ -1,7 +1,5 @@
 """Rows of data, and the summaries of them that bounds, priors and starting values follow."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -11,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 CYCLES = {"day": 1.0, "week": 7.0, "year": 365.2425}
 """The calendar's, in days."""

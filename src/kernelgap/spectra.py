@@ -102,7 +102,7 @@ class Spectra:
     covariance: Array  # (B, L)
 
     @staticmethod
-    def of(kernel: Kernel, values: Values, scales: Scales, dim: int = 0, factor: float = 1.0) -> "Spectra | None":
+    def of(kernel: Kernel, values: Values, scales: Scales, dim: int = 0, factor: float = 1.0) -> Spectra | None:
         if (spectrum := kernel.spectrum(values, dim)) is None:
             return None
         frequency, density = spectrum

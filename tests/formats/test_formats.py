@@ -26,10 +26,10 @@ def test_the_current_format_has_examples():
 @every_run
 def test_a_stored_model_predicts_what_it_did(run):
     model, table = storage.load(run / "model.npz"), pd.read_csv(run / "predictions.csv")
-    columns = ["mean", "std", "std_latent"]
-    np.testing.assert_allclose(
-        predict_frame(model, model.columns, table)[columns], table[columns], rtol=1e-6, atol=1e-8
-    )
+    predicted, spreads = predict_frame(model, model.columns, table), ["std", "std_latent"]
+    np.testing.assert_allclose(predicted["mean"], table["mean"], rtol=1e-6, atol=1e-8)
+    # A variance is a difference of large numbers, whose last bits depend on the linear algebra library.
+    np.testing.assert_allclose(predicted[spreads] ** 2, table[spreads] ** 2, rtol=2e-6, atol=1e-10)
 
 
 @every_run

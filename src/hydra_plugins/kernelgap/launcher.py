@@ -26,7 +26,7 @@ class LocalLauncher(Launcher):
         self.context = hydra_context
         pool.warm_up()
 
-    def run(self, jobs: Sequence["Job"], workers: int, advance: Callable[[int], None]) -> list["Outcome"]:
+    def run(self, jobs: Sequence[Job], workers: int, advance: Callable[[int], None]) -> list[Outcome]:
         from kernelgap.cli import pool
 
         outcomes = {}

@@ -38,7 +38,7 @@ class CheckedSweeper(Sweeper):
             hydra_context=hydra_context, task_function=task_function, config=config
         )
 
-    def sweep(self, arguments: list[str]) -> list["Outcome"]:
+    def sweep(self, arguments: list[str]) -> list[Outcome]:
         from kernelgap.cli import pool
         from kernelgap.errors import KernelgapError
         from kernelgap.tracking import location
@@ -69,7 +69,7 @@ class CheckedSweeper(Sweeper):
                 with suppress(OSError):  # only the empty ones go
                     empty.rmdir()
 
-    def _plan(self, arguments: list[str], aside: "Aside") -> "Planned":
+    def _plan(self, arguments: list[str], aside: Aside) -> Planned:
         from kernelgap.cli.compose import Composer
         from kernelgap.cli.plan import named, plan
         from kernelgap.cli.suiting import suited
@@ -85,7 +85,7 @@ class CheckedSweeper(Sweeper):
         own = [word for word in self.settings.hydra.overrides.hydra if "hydra.sweeper." in word]
         return named(planned, [*arguments, *own])
 
-    def _launch_stock(self, planned: "Planned", advance: Callable[[int], None]) -> list["Outcome"]:
+    def _launch_stock(self, planned: Planned, advance: Callable[[int], None]) -> list[Outcome]:
         from kernelgap.cli import cluster
         from kernelgap.cli.sweep import recover
 

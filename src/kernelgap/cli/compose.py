@@ -133,7 +133,7 @@ def job_of_hydra(config: DictConfig) -> Job:
 
 
 @cache
-def _composer(config_dir: str | None) -> "Composer":
+def _composer(config_dir: str | None) -> Composer:
     return Composer(config_loader(config_dir))
 
 

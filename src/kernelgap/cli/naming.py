@@ -6,7 +6,7 @@ from typing import Any
 from kernelgap.tracking.job import METHOD_GROUPS, flatten
 from kernelgap.tracking.secrets import redact
 
-Defaults = Callable[[Mapping[str, str]], tuple[dict[str, Any], dict[str, str]]]
+type Defaults = Callable[[Mapping[str, str]], tuple[dict[str, Any], dict[str, str]]]
 """The unresolved config, and the option of every group, that these options give when no key is overridden."""
 
 AUTO = "kernelgap.methods.Auto"

@@ -19,7 +19,7 @@ from kernelgap.tracking.secrets import redact_override
 CUTS = ("holdout_size", "holdout_from", "holdout_to", "holdout_by")
 MAX_LABEL = 200
 
-Planned = dict[tuple[str, ...], Job]
+type Planned = dict[tuple[str, ...], Job]
 """Each job by its overrides."""
 
 

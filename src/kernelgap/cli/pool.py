@@ -14,7 +14,7 @@ from typing import Any
 from kernelgap.errors import KernelgapError
 from kernelgap.tracking.job import DIED, Job, Outcome
 
-Aside = Callable[..., Any]
+type Aside = Callable[..., Any]
 """Calls a function with its arguments, here or `in_worker`."""
 
 

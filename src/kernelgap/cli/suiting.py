@@ -46,7 +46,7 @@ class Choice:
     overrides: tuple[str, ...] = ()
 
 
-def _estimate(job: Job, data: "Dataset") -> Estimate | None:
+def _estimate(job: Job, data: Dataset) -> Estimate | None:
     """None for a method that cannot take the data."""
     from kernelgap.cli import preflight
 

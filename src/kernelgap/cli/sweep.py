@@ -21,9 +21,9 @@ from kernelgap.tracking.secrets import redact_text
 from kernelgap.tracking.server import watching
 from kernelgap.tracking.store import ERROR_TAG, Row, Store, explained
 
-Check = Callable[[Sequence[Job]], int]
+type Check = Callable[[Sequence[Job]], int]
 """Refuses misconfigured jobs, and says how many can run at once."""
-Launch = Callable[[Sequence[Job], int, Callable[[int], None]], Iterable[Outcome]]
+type Launch = Callable[[Sequence[Job], int, Callable[[int], None]], Iterable[Outcome]]
 """Takes the jobs, that number, and a function that counts the jobs done."""
 
 

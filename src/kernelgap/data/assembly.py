@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from kernelgap.data.table import Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError, SettingError
 from kernelgap.observations import Array, Observations
 
-Copies: TypeAlias = Literal["drop", "keep"]
+Copies = Literal["drop", "keep"]
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 

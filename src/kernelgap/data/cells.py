@@ -20,7 +20,7 @@ class RowError(DataError):
         self.row = row
 
 
-def refuse(cells: pd.Series, bad: "pd.Series | Array", name: str, problem: str) -> None:
+def refuse(cells: pd.Series, bad: pd.Series | Array, name: str, problem: str) -> None:
     """If any cell is bad, raise an error that names the first."""
     if bad.any():
         first = int(np.argmax(bad))

@@ -35,7 +35,7 @@ def wet_day_means(file: Path) -> pd.DataFrame:
                     if (tenths := int(cell[:5])) > 0 and not cell[6:7].strip():
                         totals[MONTH_STARTS[month] + day] += tenths / 10
                         counts[MONTH_STARTS[month] + day] += 1
-    except (ValueError, IndexError, OSError, EOFError):
+    except ValueError, IndexError, OSError, EOFError:
         raise DataError(f"{file} is not a GHCN-Daily station file (line {max(number, 1)})") from None
     if not counts.any():
         raise DataError(f"{file} has no wet day: it is not a GHCN-Daily file with PRCP records")

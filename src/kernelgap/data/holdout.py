@@ -1,7 +1,7 @@
 """Cutting a table into training, ID and OOD rows."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from kernelgap.data.gaps import in_blocks, in_gaps
 from kernelgap.errors import DataError, SettingError, choices
 from kernelgap.observations import Array, Observations
 
-Kind: TypeAlias = Literal["gap", "end", "none", "blocks", "groups", "random", "gaps", "thirds"]
+Kind = Literal["gap", "end", "none", "blocks", "groups", "random", "gaps", "thirds"]
 
 SCATTERED = ("blocks", "groups", "random")
 DEFAULT_SIZE = 0.2
@@ -136,7 +136,7 @@ class Holdout:
                 f"{key} must be a date such as 2020-12-31, like the column it cuts, not {value!r}"
             ) from None
 
-    def for_columns(self, columns: Columns) -> "Holdout":
+    def for_columns(self, columns: Columns) -> Holdout:
         if self.holdout != "gaps":
             return self
         if self.holdout_by is not None or self._bounded or self.adjacent:

@@ -5,14 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from kernelgap.data.cells import MISSING
 from kernelgap.data.dates import DATE
 from kernelgap.data.numbers import NUMBER
 from kernelgap.errors import DataError
 
-Rows: TypeAlias = dict[int, list[str]]
+type Rows = dict[int, list[str]]
 """The cells of each row that is not blank, by its number in the file."""
 
 SAMPLE_LINES = 1000
@@ -64,7 +63,7 @@ class Shape:
     valued: frozenset[int]  # the columns that hold numbers or dates
 
     @staticmethod
-    def of(rows: Iterable[list[str]]) -> "Shape":
+    def of(rows: Iterable[list[str]]) -> Shape:
         data = [row for row in rows if count_values(row)]
         votes: Counter[int] = Counter()
         for row in data:

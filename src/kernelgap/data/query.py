@@ -27,7 +27,7 @@ class Query:
     notes: tuple[str, ...]
 
     @staticmethod
-    def of(sheet: Sheet, training: Training, spelling: Spelling) -> "Query":
+    def of(sheet: Sheet, training: Training, spelling: Spelling) -> Query:
         """`spelling.date_format` overrules the way in which the training dates were written."""
         columns, overruled = training.columns, spelling.date_format is not None
         missing = [*columns.missing, *listed(spelling.missing)]

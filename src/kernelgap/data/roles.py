@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from kernelgap.data.layout import normal
 from kernelgap.data.table import TIME, Column, Table, listed
 from kernelgap.errors import DataError, KernelgapError
 
-Several: TypeAlias = Column | Sequence[Column] | None
+type Several = Column | Sequence[Column] | None
 
 DATE_PART = re.compile("time|mo|mm|mon|month|hour|hh|doy", re.IGNORECASE)
 
@@ -31,7 +30,7 @@ class Roles:
     categories: tuple[Column, ...] = ()  # the inputs and covariates whose numbers are labels
 
     @staticmethod
-    def of(x: Several, time: Several, covariates: Several, categories: Several, **others: Column | None) -> "Roles":
+    def of(x: Several, time: Several, covariates: Several, categories: Several, **others: Column | None) -> Roles:
         inputs = listed(x)
         if listed(time) and TIME not in inputs:
             inputs.insert(0, TIME)

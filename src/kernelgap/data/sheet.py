@@ -51,7 +51,7 @@ class Sheet:
     other_sheets: tuple[str, ...] = ()
 
     @staticmethod
-    def of(frame: pd.DataFrame) -> "Sheet":
+    def of(frame: pd.DataFrame) -> Sheet:
         """An index with a name, or of dates, is a column. A period stands for its start."""
         index = frame.index
         dated = index.nlevels == 1 and not pd.api.types.is_numeric_dtype(index) and looks_like_dates(pd.Series(index))

@@ -28,7 +28,7 @@ class Step:
     months: int = 0  # if it follows the calendar, whose months differ in length
 
     @staticmethod
-    def parse(text: str, dates: bool) -> "Step":
+    def parse(text: str, dates: bool) -> Step:
         """A number, or for dates a number and a unit such as 15min, 1h, 1d or 1month."""
         found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d+)?)? ?([a-z]*)", text.strip().lower())
         count, unit = (float(found[1] or 1), found[2]) if found else (0.0, "")
@@ -44,7 +44,7 @@ class Step:
         raise KernelgapError(f"{text!r} is no step. Give one {expected}")
 
     @staticmethod
-    def usual(series: list[Array], dates: bool) -> "Step | None":
+    def usual(series: list[Array], dates: bool) -> Step | None:
         """The step of these series of inputs, if most of their rows keep to one."""
         gaps = np.concatenate([np.diff(np.unique(x)) for x in series])
         if len(gaps) < 2:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from kernelgap.data.sheet import Sheet, Spelling, counted
 from kernelgap.errors import DataError, choices
 from kernelgap.observations import Array
 
-Column: TypeAlias = str | int
+type Column = str | int
 
 TIME = "time"
 CALENDAR = ("%Y", "%m", "%d", "%H", "%M", "%S")
@@ -74,7 +74,7 @@ class Table:
     def cells(self, column: Column) -> pd.Series:
         return self.sheet.frame.iloc[:, self.place(column)]
 
-    def _with_frame(self, frame: pd.DataFrame, *notes: str) -> "Table":
+    def _with_frame(self, frame: pd.DataFrame, *notes: str) -> Table:
         return replace(self, sheet=replace(self.sheet, frame=frame, notes=self.sheet.notes + notes))
 
     def refuse_idle_keys(self, has_dates: bool) -> None:
@@ -88,10 +88,10 @@ class Table:
                 "Join the columns of one date with dataset.time, as in 'dataset.time=[year,month]'"
             )
 
-    def without_blank_rows(self) -> "Table":
+    def without_blank_rows(self) -> Table:
         return self._with_frame(self.sheet.frame[~self.sheet.blank])
 
-    def without_comments(self, labelled: bool) -> "Table":
+    def without_comments(self, labelled: bool) -> Table:
         """Leave out the rows that a # or % switches off. If the first column is `labelled`, "#3" is a label."""
         frame = self.sheet.frame
         if self.sheet.kind not in ("text", "Excel") or frame.empty:
@@ -112,7 +112,7 @@ class Table:
         ]
         return replace(self._with_frame(frame.drop(is_row.index), *notes), commented_out=int(is_row.sum()))
 
-    def with_time(self, parts: Sequence[Column]) -> "Table":
+    def with_time(self, parts: Sequence[Column]) -> Table:
         """With a last column, `time`, of these joined by spaces."""
         if not parts:
             return self

@@ -41,13 +41,13 @@ class Training:
         """Whether there are two inputs that are likely to share their units."""
         return self.columns.is_map and (bool(self.columns.geographic) or share_units(self.rows.x))
 
-    def thinned(self, most: int, seed: int) -> "Training":
+    def thinned(self, most: int, seed: int) -> Training:
         """About so many rows at random, and one of every task."""
         firsts = np.unique(self.rows.task, return_index=True)[1]
         some = np.random.default_rng(seed).permutation(len(self.rows))[:most]
         return replace(self, rows=self.rows[np.union1d(firsts, some)])
 
-    def given(self, rows: Observations) -> "Training":
+    def given(self, rows: Observations) -> Training:
         """With further rows, which replace those at their inputs."""
         old, new = (np.column_stack([side.task, side.x]) for side in (self.rows, rows))
         keys = np.unique(np.vstack([old, new]), axis=0, return_inverse=True)[1]

@@ -35,7 +35,7 @@ def upgraded(runs: pd.DataFrame) -> pd.DataFrame:
         data = {} if pd.isna(source) else identity.of_data(source, test_rows)
         return identity.of_job(row, row["method"], file or row["dataset"]) | data
 
-    rows = map(tags_of, params.to_dict("records"), source, runs["tags.kernelgap.test_rows"])
+    rows = map(tags_of, params.to_dict("records"), source, runs["tags.kernelgap.test_rows"], strict=True)
     tags = pd.DataFrame(rows, runs.index)
     # A method's name served only where it stood for exactly one configuration.
     named = (tags[METHOD] != "") & (tags.groupby(METHOD)[METHOD_ID].transform("nunique") == 1)

@@ -59,7 +59,9 @@ def ranking_text(ranking: Ranking) -> pd.DataFrame:
     for name in table:
         if f"{name}_se" in table and table[name].notna().any():
             brief = name in INTERVALS and name != ranking.metric
-            text[name] = list(map(_brief, table[name]) if brief else map(_estimate, table[name], table[f"{name}_se"]))
+            text[name] = list(
+                map(_brief, table[name]) if brief else map(_estimate, table[name], table[f"{name}_se"], strict=True)
+            )
     if len(table) > 1 and direction(ranking.metric):
         text["behind best"] = [_behind(ranking, row) for row in table.itertuples()]
     if table[FAULTS].any(axis=None):
@@ -133,7 +135,7 @@ def baseline_caption(table: pd.DataFrame, metric: str, baseline: str) -> str:
 def baseline_text(table: pd.DataFrame, baseline: str) -> pd.DataFrame:
     text = pd.DataFrame({"method": table.index}, index=table.index)
     for data in table.columns.get_level_values(0).unique()[:-1]:
-        text[data] = list(map(_difference, table[data, "difference"], table[data, "interval"]))
+        text[data] = list(map(_difference, table[data, "difference"], table[data, "interval"], strict=True))
         text.loc[baseline, data] = "baseline"
     return text.assign(**{"mean rank": [_estimate(rank, math.nan) for rank in table["mean rank"]]})
 

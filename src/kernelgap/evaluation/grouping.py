@@ -40,12 +40,12 @@ def _method_labels(params: pd.DataFrame, names: pd.Series, ids: pd.Series) -> pd
     """By ID: a method's own name or, where it has none, whichever of its kernel, model and inference vary."""
     params = params.assign(**{group: _column(params, group) for group in METHOD_GROUPS})
     options = params["kernel"] + " " + params["model"] + " " + params["inference"]
-    unnamed = pd.Series(map(str.startswith, names, options), names.index)
+    unnamed = pd.Series(map(str.startswith, names, options, strict=True), names.index)
     chosen = ids[unnamed.sort_values(kind="stable").index].drop_duplicates().index
     params, names, options, unnamed = params.loc[chosen].fillna(""), names[chosen], options[chosen], unnamed[chosen]
     params["model.noise_std"] = [own_noise(row) for row in params.to_dict("records")]
     varying = [group for group in METHOD_GROUPS if params[group][params["kernel"] != ""].nunique() > 1] or ["kernel"]
-    plain = params[varying].agg(" ".join, axis=1) + list(map(str.removeprefix, names, options))
+    plain = params[varying].agg(" ".join, axis=1) + list(map(str.removeprefix, names, options, strict=True))
     for group in METHOD_GROUPS:
         plain = _with_differences(plain, params.filter(regex=rf"^{group}\."), params[group])
     named = _with_differences(

@@ -4,13 +4,13 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 
 from kernelgap.words import rounded
 
-Shape: TypeAlias = Literal["series", "map", "table"]
+type Shape = Literal["series", "map", "table"]
 
 LAYOUT = "kernelgap.layout"
 RESULTS = ["y", "split", "mean", "lower", "upper", "log_density", "cdf", "distance", "regret"]
@@ -30,7 +30,7 @@ class Layout:
         return json.dumps(asdict(self))
 
     @staticmethod
-    def of(text: str) -> "Layout":
+    def of(text: str) -> Layout:
         return Layout(**json.loads(text))
 
     def unit(self, distance: float) -> tuple[float, str]:

@@ -107,7 +107,7 @@ class Reach:
     curves: pd.DataFrame  # by method and bin
 
     @staticmethod
-    def of(rows: pd.DataFrame, trivial: tuple[str, ...] = ()) -> "Reach":
+    def of(rows: pd.DataFrame, trivial: tuple[str, ...] = ()) -> Reach:
         """`rows` are `pooled`. Of the `trivial` methods, one that lacks some units is not used."""
         places = pd.MultiIndex.from_frame(rows[["unit", "row"]])
         first = ~places.duplicated()
@@ -125,7 +125,7 @@ class Reach:
         curves = {method: _curve(own) for method, own in rows.groupby("method", sort=False)}
         return Reach(rival, pd.concat(curves, names=["method"]))
 
-    def limits(self, method: str) -> "Limits":
+    def limits(self, method: str) -> Limits:
         curve = self.curves.loc[method]
         curve = curve[((curve["clusters"] >= FEWEST_CLUSTERS) & (curve["rows"] >= FEWEST_ROWS)).cummin()]
         held = curve["holds"].cummin()

@@ -34,7 +34,7 @@ class Summary:
     ranks: pd.Series  # by method, best first; NaN for one that lacks a dataset
 
     @staticmethod
-    def of(rankings: list[Ranking]) -> "Summary":
+    def of(rankings: list[Ranking]) -> Summary:
         rankings = [ranking for ranking in rankings if len(ranking.paired)]
         if len(metrics := {ranking.metric for ranking in rankings}) != 1:
             raise KernelgapError(

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-LogLikelihood: TypeAlias = Callable[[Tensor], Tensor]
+type LogLikelihood = Callable[[Tensor], Tensor]
 """Maps states (chains, tasks, size) to (chains, tasks)."""
 
 LEAPFROGS = 8

@@ -1,7 +1,6 @@
 """Many runs of SciPy's L-BFGS-B in step, so that their likelihoods are evaluated as one batch."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from kernelgap.models.process import Process
 from kernelgap.observations import Array
 from kernelgap.runtime.progress import progress
 
-Loss: TypeAlias = Callable[[Tensor], Tensor]
+type Loss = Callable[[Tensor], Tensor]
 """Maps points (B, size) to losses (B,), in nats per training row. NaN marks a point that cannot be evaluated."""
 
 LOSS_TOLERANCE = 1e-9

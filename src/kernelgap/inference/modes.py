@@ -82,7 +82,7 @@ class _Landscape:
             points = np.vstack([points, candidates[np.argsort(self.at(candidates))[: max(1, count - len(points))]]])
         return self.distinct(*self.descended(points, iterations))
 
-    def from_pilot(self, pilot: "_Landscape", modes: Array, guard: bool, iterations: int) -> tuple[Array, Array]:
+    def from_pilot(self, pilot: _Landscape, modes: Array, guard: bool, iterations: int) -> tuple[Array, Array]:
         """A pilot's best one or two modes, polished. The first start is a `guard` against a pilot that misled."""
         points = np.vstack([modes, self.space.starts[:1]]) if guard or not len(modes) else modes
         if len(points) > 1:

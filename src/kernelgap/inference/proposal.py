@@ -1,7 +1,5 @@
 """A mixture of multivariate t distributions, as a proposal that learns the posterior's shape."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

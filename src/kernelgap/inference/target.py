@@ -37,7 +37,7 @@ class Target:
     seconds: float  # that finding them took, by the solvers' own estimates
 
     @staticmethod
-    def of(process: Process, rng: np.random.Generator) -> "Target":
+    def of(process: Process, rng: np.random.Generator) -> Target:
         """A network's weights are optimised, then held."""
         space = Space(process)
         if not space.size:

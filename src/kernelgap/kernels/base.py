@@ -1,13 +1,11 @@
 """What every kernel is: hyperparameters that follow the data, and a Gram matrix that is a function of them."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -22,7 +20,7 @@ from kernelgap.observations import Observations, Scales
 if TYPE_CHECKING:
     from kernelgap.kernels.module import Module
 
-Gram: TypeAlias = Callable[[Values], Tensor]
+type Gram = Callable[[Values], Tensor]
 """A Gram matrix (..., N, M) on fixed inputs, for a batch (...) of hyperparameter values."""
 
 

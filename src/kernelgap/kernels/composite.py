@@ -1,7 +1,5 @@
 """Sums and products. A term's hyperparameters are called `term.name`."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections import Counter

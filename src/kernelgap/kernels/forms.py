@@ -1,7 +1,5 @@
 """State-space forms, which stack under sums and take Kronecker products under products."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

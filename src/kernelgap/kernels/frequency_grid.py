@@ -32,7 +32,7 @@ class FrequencyGrid:
         return np.flatnonzero(maximum_filter1d(np.isin(np.arange(self.count), self.kept), 2 * MARGIN + 1))
 
     @staticmethod
-    def of(scales: Scales, horizon: float | None, most: int | None) -> "FrequencyGrid":
+    def of(scales: Scales, horizon: float | None, most: int | None) -> FrequencyGrid:
         covered = np.stack(scales.covered(horizon))
         # A grid of spacing d is valid for lags below 1 / (2 d). The longest is from one end of the data to
         # the far horizon.

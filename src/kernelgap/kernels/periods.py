@@ -46,7 +46,7 @@ class _Detrended:
     weight: Array
 
     @staticmethod
-    def of(series: Observations, dim: int) -> "_Detrended":
+    def of(series: Observations, dim: int) -> _Detrended:
         """A row with a large error counts for less, and none for much more than the usual row."""
         t, variance = series.x[:, dim] - series.x[:, dim].min(), series.y_err**2
         weight = 1 / (variance + np.median(variance)) if np.median(variance) else np.ones(len(t))

@@ -1,7 +1,5 @@
 """The seam. Scores, plots, serving and storage see only what is here."""
 
-from __future__ import annotations
-
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence

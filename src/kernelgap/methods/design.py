@@ -65,7 +65,7 @@ class Design:
     meridian: tuple[int, float] | None  # the input that is a longitude, and the middle of the training rows'
 
     @staticmethod
-    def of(kernel: Kernel, training: Training, jointly: bool = True) -> "Design":
+    def of(kernel: Kernel, training: Training, jointly: bool = True) -> Design:
         described, dims = training.columns.described, len(training.columns.x)
         numeric = [column.name for column in described[:dims] if not column.labels]
         placed = _placed(kernel, numeric, [column.name for column in described if column.labels])

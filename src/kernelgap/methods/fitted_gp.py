@@ -71,12 +71,12 @@ class FittedGP(Fitted):
             posterior.notes + tuple(APPROXIMATE[name] for name in inexact),
         )
 
-    def with_posterior(self, posterior: Posterior) -> "FittedGP":
+    def with_posterior(self, posterior: Posterior) -> FittedGP:
         fitted = FittedGP(self.method, self.training, self.seed, self.design, posterior, self.screen, self.model)
         fitted.given, fitted.seen, fitted._origin = self.given, self.seen, self._origin
         return fitted
 
-    def described(self) -> "FittedGP":
+    def described(self) -> FittedGP:
         """With what its screen found put into words."""
         rows, screen = self.training.rows, self.screen
         if screen.noise.curves:
@@ -127,7 +127,7 @@ class FittedGP(Fitted):
 
     def sample(self, rows: Observations, count: int, rng: np.random.Generator) -> Array:
         ways = list(self.design.completions(rows)) if self.design.unknown(rows).any() else [rows]
-        counts = np.bincount(np.arange(count) % len(ways))
+        counts = np.bincount(np.arange(count) % len(ways)).tolist()
         draws = [self.posterior.sample(self.encode(way), n, rng) for way, n in zip(ways, counts, strict=False)]
         return np.hstack(draws)
 
@@ -135,7 +135,7 @@ class FittedGP(Fitted):
         warp = self.posterior.process.parts.warp
         return not warp or warp.floor < 0 or bool((rows.y >= warp.knee[rows.task]).all())
 
-    def condition(self, rows: Observations) -> "FittedGP":
+    def condition(self, rows: Observations) -> FittedGP:
         """Always in one step from the first fit, so that a stored model is made again in the same way."""
         if self._origin and self.given:
             return self._origin.condition(replace(self.training, rows=self.given).given(rows).rows)
@@ -226,7 +226,7 @@ class FittedGP(Fitted):
         return (left[first] - left[second]) ** 2 / 2, expected
 
     @property
-    def sketch(self) -> "FittedGP":
+    def sketch(self) -> FittedGP:
         return self.with_posterior(self.posterior.typical)
 
     def periods(self) -> dict[str, float]:

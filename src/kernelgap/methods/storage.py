@@ -82,7 +82,7 @@ def _read(source: IO[bytes], name: str, trust: bool) -> Fitted:
             arrays = dict(file)
         description = json.loads(arrays["description"].tobytes())
         version = description["format"]
-    except (EOFError, KeyError, NotImplementedError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+    except EOFError, KeyError, NotImplementedError, TypeError, ValueError, zipfile.BadZipFile, zlib.error:
         raise KernelgapError(f"{name} is damaged, or is no kernelgap model") from None
     if version > FORMAT:
         raise KernelgapError(

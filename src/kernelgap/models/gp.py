@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from kernelgap.errors import KernelgapError, SettingError, choices
 from kernelgap.hyperparameters import Hyperparameter, Setting
@@ -13,7 +13,7 @@ from kernelgap.models.warp import Warp, WarpName
 from kernelgap.observations import Scales
 from kernelgap.solvers import SolverName
 
-NoiseName: TypeAlias = Literal["constant", "varying"]
+NoiseName = Literal["constant", "varying"]
 
 MOST_NEIGHBOURS = 1000
 

@@ -22,7 +22,7 @@ class Levels:
     unit: Array  # (T,)
 
     @staticmethod
-    def of(train: Observations, own_units: bool) -> "Levels":
+    def of(train: Observations, own_units: bool) -> Levels:
         """With `own_units`, each task's is its standard deviation, relative to their geometric mean."""
         counts = np.bincount(train.task)
         level = np.bincount(train.task, train.y) / counts
@@ -39,7 +39,7 @@ class Levels:
         varies = np.sqrt(squares) > ROUNDING * np.abs(self.level)
         return centred * (varies / self.unit)[rows.task]
 
-    def only(self, tasks: list[int]) -> "Levels":
+    def only(self, tasks: list[int]) -> Levels:
         return Levels(self.level[tasks], self.unit[tasks])
 
 
@@ -52,7 +52,7 @@ class Regression:
     squares: Tensor  # (B, T): r' K^-1 r
 
     @staticmethod
-    def of(quad: Tensor, given: Tensor | None) -> "Regression":
+    def of(quad: Tensor, given: Tensor | None) -> Regression:
         """From the quadratic forms of the basis and y, and the leading coefficients (B, T, K), if any are given."""
         count, projection, squares = 0, quad[..., :-1, -1], quad[..., -1, -1]
         if given is not None:
@@ -91,7 +91,7 @@ class Mean:
     usable: Array  # (T, P): the functions that those before them do not already give, on each task's rows
 
     @staticmethod
-    def of(scales: Scales, linear: bool, covariates: tuple[str, ...]) -> "Mean":
+    def of(scales: Scales, linear: bool, covariates: tuple[str, ...]) -> Mean:
         sloped = [dim for dim, column in enumerate(scales.inputs) if linear and not column.labels]
         z = scales.train.z[:, : len(covariates)]
         spread = z.std(0)
@@ -108,7 +108,7 @@ class Mean:
         bases = (mean.basis(series) for series in scales.series)
         return replace(mean, usable=_independent(np.stack([basis.T @ basis for basis in bases])))
 
-    def only(self, tasks: list[int]) -> "Mean":
+    def only(self, tasks: list[int]) -> Mean:
         return replace(self, usable=self.usable[tasks])
 
     @property

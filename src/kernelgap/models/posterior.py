@@ -1,7 +1,5 @@
 """The posterior: an even mixture over settings of the hyperparameters, of which there may be one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A GP on given rows: the marginal likelihood that every inference method works with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace

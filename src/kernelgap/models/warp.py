@@ -1,10 +1,8 @@
 """Monotone maps of y, on whose scale the GP lives: Box and Cox's powers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from kernelgap.hyperparameters import Hyperparameter
 from kernelgap.models.distributions import Mixture
 from kernelgap.observations import Array, Observations
 
-WarpName: TypeAlias = Literal["none", "log", "sqrt", "boxcox"]
+WarpName = Literal["none", "log", "sqrt", "boxcox"]
 
 POWER = "warp_power"
 HELD_POWERS = {"log": 1e-12, "sqrt": 0.5}

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import matplotlib as mpl
 import numpy as np
@@ -15,9 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Seaborn's colorblind palette with a dark purple, written out because importing seaborn would add a second to
 # every run.
@@ -48,7 +44,7 @@ class Picture(Figure):
         return png(self)
 
 
-def styled(draw: Callable[P, R]) -> Callable[P, R]:
+def styled[**P, R](draw: Callable[P, R]) -> Callable[P, R]:
     @wraps(draw)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         # Entering the style copies every setting, so a figure drawn inside another does not do it again.

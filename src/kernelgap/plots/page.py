@@ -31,7 +31,7 @@ class Section:
     figures: dict[str, bytes] = field(default_factory=dict)
 
     @staticmethod
-    def drawn(answer: Answer) -> "Section":
+    def drawn(answer: Answer) -> Section:
         if answer.rows is None or answer.reach is None or answer.layout is None:
             return Section(answer)
         methods = answer.methods[:MOST_DRAWN_METHODS]

@@ -1,6 +1,6 @@
 """Solvers, and the choice among them from what each says of itself."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from kernelgap.errors import DataError, KernelgapError, MemoryShortageError
 from kernelgap.runtime.resources import free_memory
@@ -13,7 +13,7 @@ from kernelgap.solvers.vecchia import Vecchia
 
 __all__ = ["CACHE_SIZE", "NEIGHBOURS", "Conditional", "Dense", "Series", "Solver", "SolverName", "Terms", "choose"]
 
-SolverName: TypeAlias = Literal["auto", "dense", "features", "toeplitz", "state_space", "vecchia"]
+SolverName = Literal["auto", "dense", "features", "toeplitz", "state_space", "vecchia"]
 SOLVERS: tuple[type[Solver], ...] = (Dense, Features, Toeplitz, StateSpace, Vecchia)
 ADVICE = (
     "With model=gp, model.solver=auto and device=cpu, every kernel but fkl takes 2 million rows, and on one input "

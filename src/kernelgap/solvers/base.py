@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ class Terms(NamedTuple):
     quad: Tensor  # (..., C, C): Y' K^-1 Y
 
 
-Conditional: TypeAlias = Callable[[Tensor], tuple[Tensor, Tensor]]
+type Conditional = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Maps new inputs (M, D) to the mean (..., M, C) of each target and the latent variance (..., M)."""
 
 
@@ -94,7 +94,7 @@ class Solver(ABC):
         self.kernel, self.x = kernel, x
 
     @classmethod
-    def of(cls, series: Series) -> "Solver":
+    def of(cls, series: Series) -> Solver:
         return cls(series.kernel, torch.tensor(series.x, device=series.device))
 
     @staticmethod

@@ -172,7 +172,7 @@ class Filter:
 class _Adjoint(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, solver: "StateSpace", names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
+        ctx: Any, solver: StateSpace, names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
     ) -> tuple[Tensor, Tensor]:
         ctx.leaves = [tensor.detach().requires_grad_(tensor.requires_grad) for tensor in tensors]
         with torch.enable_grad():

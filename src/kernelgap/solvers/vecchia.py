@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,8 +29,6 @@ from kernelgap.solvers.base import (
 )
 from kernelgap.solvers.neighbours import ROWS_AT_ONCE, Neighbours
 
-T = TypeVar("T")
-
 ABSENT = 1e100  # the noise of the padding in a set, which gives it no weight
 
 
@@ -46,7 +44,7 @@ def _flat(tensor: Tensor, batch: tuple[int, ...], dims: int) -> Array:
     return tensor.detach().expand(*batch, *own).flatten(0, len(batch) - 1).contiguous().numpy()
 
 
-def _in_parallel(work: Callable[[slice], T], sets: Array) -> Iterator[T]:
+def _in_parallel[T](work: Callable[[slice], T], sets: Array) -> Iterator[T]:
     """In blocks that stay in cache, a thread to each. The results come in order, so sums do not depend on timing."""
     step = max(16, 2 * CACHE_SIZE // sets.shape[1] ** 2 // 16 * 16)
     blocks, threads = [slice(start, start + step) for start in range(0, len(sets), step)], torch.get_num_threads()
@@ -74,7 +72,7 @@ class _Solved:
     columns: Tensor  # (..., R, S - 1, C): K^-1 times the columns that were given
 
     @staticmethod
-    def of(pairs: Tensor, diagonal: Tensor, columns: Tensor | None = None) -> "_Solved":
+    def of(pairs: Tensor, diagonal: Tensor, columns: Tensor | None = None) -> _Solved:
         size = diagonal.shape[-1] - 1
         columns = torch.empty(size, 0, dtype=pairs.dtype) if columns is None else columns
         batch = np.broadcast_shapes(pairs.shape[:-1], diagonal.shape[:-1], columns.shape[:-2])
@@ -97,7 +95,7 @@ class _Adjoint(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, solver: "Vecchia", names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
+        ctx: Any, solver: Vecchia, names: list[str], noise: Tensor, targets: Tensor, *tensors: Tensor
     ) -> tuple[Tensor, Tensor]:
         ctx.solver, ctx.names = solver, names
         ctx.save_for_backward(noise, targets, *tensors)
@@ -163,7 +161,7 @@ class Vecchia(Solver):
         ]
 
     @classmethod
-    def of(cls, series: Series) -> "Vecchia":
+    def of(cls, series: Series) -> Vecchia:
         return cls(series.kernel, torch.tensor(series.x), series.neighbours, series.guide)
 
     @staticmethod

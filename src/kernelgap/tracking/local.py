@@ -24,7 +24,7 @@ def artifact_root(file: Path) -> Path:
     return file.parent / "artifacts"
 
 
-def _connect(file: Path) -> "closing[sqlite3.Connection]":
+def _connect(file: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(file, timeout=BUSY_SECONDS))
 
 

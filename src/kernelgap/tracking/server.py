@@ -51,7 +51,7 @@ def _advertised(store: Store, port: int) -> Iterator[None]:
 
 
 @contextmanager
-def serving(store: Store, port: int | None) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Yield the address and the process once the server answers, and stop it afterwards."""
     port = _free_port(port)
     command = [

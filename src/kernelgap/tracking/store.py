@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
@@ -26,7 +26,7 @@ from kernelgap.tracking import local, location, schema, views
 from kernelgap.tracking.job import DIED
 from kernelgap.tracking.secrets import redact_text
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 """A run, flat: run_id, status, start_time, and every `params.`, `metrics.` and `tags.` entry."""
 
 ERROR_TAG, HOST_TAG, PROCESS_TAG = "kernelgap.error", "kernelgap.host", "kernelgap.process"
@@ -86,7 +86,7 @@ class Store:
     client: MlflowClient
 
     @staticmethod
-    def open(uri: str | None = None, create: bool = False) -> "Store":
+    def open(uri: str | None = None, create: bool = False) -> Store:
         resolved = location.resolve(uri)
         if not create and (file := location.sqlite_file(resolved)) and not file.exists():
             raise KernelgapError(

@@ -174,7 +174,7 @@ class Auto(Method):
         seconds = one.seconds * (1 + len(structures)) / 2 + structures[0].inference.seconds
         return replace(one, seconds=seconds, quicker=("kernel=matern32 inference=optimize", "fewer rows"))
 
-    def fit(self, training: Training, seed: int) -> "FittedAuto":
+    def fit(self, training: Training, seed: int) -> FittedAuto:
         clean = self._without_faults(training)
         structures, inputs = self._structures(clean), len(_numeric(clean))
         is_table = not (clean.columns.is_series or clean.is_spatial or clean.columns.geographic)
@@ -190,7 +190,7 @@ class Auto(Method):
         fitted.findings = findings_of(plain, fitted) + fitted.findings
         return fitted
 
-    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedAuto":
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> FittedAuto:
         """The choice is stored, so a later release's rules cannot change the model."""
         choice = TypeAdapter(Choice).validate_python(json.loads(state["choice"].tobytes()))
         return FittedAuto(self, choice.method.restore(training, seed, state), choice)

@@ -149,7 +149,7 @@ class Experiment:
     decay_rate: bool
 
     @staticmethod
-    def of(config: Config) -> "Experiment":
+    def of(config: Config) -> Experiment:
         known = ("dataset", *METHOD_KEYS, "inference", "seed", "device", "decay_rate", "tracking")
         for name in config.keys() - set(known):
             raise KernelgapError(f"{name} is not a known key. {choices(name, known)}")

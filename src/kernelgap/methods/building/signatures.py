@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, TypeAlias, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import gpytorch
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -17,7 +17,7 @@ from kernelgap.kernels import Kernel
 from kernelgap.methods.base import Method
 from kernelgap.models import GP
 
-Config: TypeAlias = dict[str, Any]
+type Config = dict[str, Any]
 
 TARGET, POSITIONAL = "_target_", "_args_"
 

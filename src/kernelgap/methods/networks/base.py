@@ -76,9 +76,9 @@ class Network(Method):
         """The fit's state and its diagnostics. The state has `noise`: each component's inferred variance, (B,)."""
 
     @abstractmethod
-    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedNetwork": ...
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> FittedNetwork: ...
 
-    def fit(self, training: Training, seed: int) -> "FittedNetwork":
+    def fit(self, training: Training, seed: int) -> FittedNetwork:
         self.check(training)
         with threads(0), torch.enable_grad():
             state, diagnostics = self.train(Standard(training, self.noise_std), np.random.default_rng([seed, 1]))

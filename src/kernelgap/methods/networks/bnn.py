@@ -99,7 +99,7 @@ class BNN(Network):
         state = {"samples": samples.numpy(), "noise": model.noise(samples.double())[:, 0].numpy()}
         return state, {"r_hat": r_hat.max(), "ess": ess.min(), "acceptance": float(np.mean(accepted))}
 
-    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedBNN":
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> FittedBNN:
         return FittedBNN(self, training, seed, state)
 
 

@@ -80,7 +80,7 @@ class DeepGP(Network):
         noise_variance = np.full(paths, trainer.log_noise.exp().item() if self.noise_std is None else 0.0)
         return state | {"paths": trainer.model.normals(paths, 1, rng).numpy(), "noise": noise_variance}, {}
 
-    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedDeepGP":
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> FittedDeepGP:
         return FittedDeepGP(self, training, seed, state)
 
 

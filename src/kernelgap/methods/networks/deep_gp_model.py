@@ -1,7 +1,7 @@
 """A deep GP's layers, and the steps that raise its evidence lower bound."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import gpytorch
 import numpy as np
@@ -14,7 +14,7 @@ from torch import Tensor
 from kernelgap.methods.networks.base import Standard
 from kernelgap.observations import Array
 
-LayerKernel: TypeAlias = Literal["rbf", "matern12", "matern32", "matern52"]
+LayerKernel = Literal["rbf", "matern12", "matern32", "matern52"]
 
 SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 RATE, LEAST_NATURAL_RATE, BATCH = 0.03, 0.1, 256

@@ -95,7 +95,7 @@ class Ensemble(Network):
         excess = (squares(best, checked) - data.known[checked])[left_out[:, checked]].mean().clamp_min(0)
         return {"weights": best.numpy(), "noise": np.array([excess.item() if infers_noise else 0.0])}, {}
 
-    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> "FittedEnsemble":
+    def restore(self, training: Training, seed: int, state: dict[str, Array]) -> FittedEnsemble:
         return FittedEnsemble(self, training, seed, state)
 
 

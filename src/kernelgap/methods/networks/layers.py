@@ -1,7 +1,7 @@
 """A batch of plain networks, each a flat vector of weights whose natural scale is 1."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from kernelgap.errors import SettingError, choices
 
-Activation: TypeAlias = Literal["relu", "tanh", "gelu", "silu"]
+Activation = Literal["relu", "tanh", "gelu", "silu"]
 
 
 def check_activation(name: str) -> None:

@@ -55,7 +55,7 @@ class Vantage:
     echoes: list[Callable[[Observations], Array]]  # what the GP would predict, were a helper's values the data
 
     @staticmethod
-    def of(fitted: FittedGP, kept: Array) -> "Vantage":
+    def of(fitted: FittedGP, kept: Array) -> Vantage:
         posterior, design, rows = fitted.posterior.typical, fitted.design, fitted.seen.rows
         encoded = posterior.warped(fitted.screen.encode(design, rows))[kept & ~fitted.screen.outliers]
         gp, warped = fitted.with_posterior(posterior.given(encoded)), posterior.warped(rows)
@@ -91,7 +91,7 @@ class Backtest:
     fold: Array
 
     @staticmethod
-    def of(fitted: FittedGP) -> "Backtest":
+    def of(fitted: FittedGP) -> Backtest:
         training, rng, parts = fitted.seen, np.random.default_rng(fitted.seed), []
         rows, warped = training.rows, fitted.on_own_scale(training.rows)
         order, usable = np.concatenate(list(rows.rows_by_task().values())), ~wild(rows, fitted.screen.outliers)

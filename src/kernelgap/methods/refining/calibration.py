@@ -84,7 +84,7 @@ class Calibration:
     )  # for a table, the variance that each input takes part in
 
     @staticmethod
-    def of(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
+    def of(fitted: FittedGP) -> tuple[Calibration, tuple[str, ...]]:
         """And its findings."""
         calibration, findings = Calibration._of_errors(fitted)
         if fitted.columns.is_series or fitted.training.is_spatial:
@@ -95,7 +95,7 @@ class Calibration:
         return replace(calibration, effects=relevance(plain, list(range(len(fitted.columns.x))))), findings
 
     @staticmethod
-    def _of_errors(fitted: FittedGP) -> tuple["Calibration", tuple[str, ...]]:
+    def _of_errors(fitted: FittedGP) -> tuple[Calibration, tuple[str, ...]]:
         if (rows := fitted.posterior.process.longest) < ROWS_FOR_BACKTESTS:
             widening = np.hypot(1, FEW_ROWS / max(rows, len(fitted.seen.rows) ** 0.7))
             return Calibration(UNTESTED_SHAPE * [[1], [1], [widening]]), (
@@ -133,7 +133,7 @@ class Calibration:
         return arrays | {f"spread/{name}": array for name, array in self.spread.state().items()}
 
     @staticmethod
-    def restored(state: dict[str, Array]) -> "Calibration":
+    def restored(state: dict[str, Array]) -> Calibration:
         spread = Spread.restored(section(state, "spread/"))
         return Calibration(state["shape"], spread, state["blend"], state["tested"], state["effects"])
 
@@ -147,7 +147,7 @@ class Calibrated(Reshaping):
         super().__init__(inner.method, inner)
         self.calibration, self.rows_at_once = calibration, max(1, inner.rows_at_once // 4)
 
-    def condition(self, rows: Observations) -> "Calibrated":
+    def condition(self, rows: Observations) -> Calibrated:
         fitted = Calibrated(self.inner.condition(rows), self.calibration)
         fitted.notes, fitted.findings = self.notes, self.findings
         return fitted
@@ -157,7 +157,7 @@ class Calibrated(Reshaping):
         return self.inner.state() | {f"calibration/{name}": array for name, array in own.items()}
 
     @property
-    def sketch(self) -> "Calibrated":
+    def sketch(self) -> Calibrated:
         if len(self.inner.posterior) == 1:
             return self
         sketch = Calibrated(self.inner.sketch, self.calibration)

@@ -40,7 +40,7 @@ class Screen:
     tail: Array = field(default_factory=lambda: np.zeros(2))  # the share and variance of outliers that recur
 
     @staticmethod
-    def blank(rows: int, model: GP) -> "Screen":
+    def blank(rows: int, model: GP) -> Screen:
         return Screen(np.zeros(rows, bool), np.zeros(rows if model.noise == "varying" else 0))
 
     @property
@@ -51,7 +51,7 @@ class Screen:
         """All the training rows, outliers too."""
         return with_noise(design.encode(rows), self.log_noise) if self.varying else design.encode(rows)
 
-    def is_near(self, other: "Screen") -> bool:
+    def is_near(self, other: Screen) -> bool:
         moved = np.sqrt(np.mean((self.log_noise - other.log_noise) ** 2)) if self.varying else 0.0
         return np.array_equal(self.outliers, other.outliers) and moved < SETTLED
 
@@ -60,7 +60,7 @@ class Screen:
         return arrays | {f"noise/{name}": array for name, array in self.noise.state().items()}
 
     @staticmethod
-    def restored(state: dict[str, Array]) -> "Screen":
+    def restored(state: dict[str, Array]) -> Screen:
         noise = Spread.restored(section(state, "noise/"))
         return Screen(state["outliers"], state["log_noise"], noise, state["periods"], state["tail"])
 

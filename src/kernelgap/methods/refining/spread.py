@@ -52,7 +52,7 @@ class _Placed:
     count: int
 
     @staticmethod
-    def of(trait: Trait, knots: Array) -> "_Placed":
+    def of(trait: Trait, knots: Array) -> _Placed:
         values, count = trait.values.astype(float), len(knots)
         known = np.isin(values, knots) if trait.kind == "labels" else ~np.isnan(values)
         place = np.where(known, values * count if trait.kind == "circle" else np.interp(values, knots, range(count)), 0)
@@ -120,7 +120,7 @@ class Spread:
     @staticmethod
     def of(
         traits: dict[str, Trait], errors: Array, base: Array, floor: Array, tied: bool, weight: float = 1.0
-    ) -> "Spread":
+    ) -> Spread:
         """A few large errors make no pattern, unless most rows are `tied` at one value and the few are all."""
         df, consistency = NORMAL if tied else HEAVY
         at = np.random.default_rng(0).permutation(len(errors))[:MOST_ROWS]
@@ -168,5 +168,5 @@ class Spread:
         return {"constant": np.array(self.constant)} | {f"curve/{name}": curve for name, curve in self.curves.items()}
 
     @staticmethod
-    def restored(state: dict[str, Array]) -> "Spread":
+    def restored(state: dict[str, Array]) -> Spread:
         return Spread(float(state["constant"]), section(state, "curve/"))

@@ -46,7 +46,7 @@ class Growth:
     size: Array
 
     @staticmethod
-    def of(distance: Array, errors: Array) -> "Growth":
+    def of(distance: Array, errors: Array) -> Growth:
         order = np.argsort(distance, kind="stable")
         edges = np.unique(np.linspace(0, 1, int(np.clip(len(order) // ROWS_IN_A_BIN, 1, 12)) + 1) ** 2 * len(order))
         bins = [
@@ -74,9 +74,7 @@ class Errors:
     memory: tuple[float, float]  # along a series, errors have the correlation share * exp(-distance / length)
 
     @staticmethod
-    def of(
-        predict: Callable[[Training, Observations], Array], training: Training, rng: np.random.Generator
-    ) -> "Errors":
+    def of(predict: Callable[[Training, Observations], Array], training: Training, rng: np.random.Generator) -> Errors:
         rows, folds = training.rows, []
         unit = pd.Series(rows.y).groupby(rows.task).std().fillna(0).to_numpy()
         unit = np.where(unit > 0, unit, rows.y.std() or 1.0)

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,7 @@ from kernelgap.methods.rivals.backtest import Errors
 from kernelgap.models.distributions import Distribution
 from kernelgap.observations import Array, Observations
 
-Predictor: TypeAlias = Callable[[Observations], Distribution | ArrayLike]
+type Predictor = Callable[[Observations], Distribution | ArrayLike]
 """Gives each row's distribution, or only its mean. It may have `hyperparameters`, a dict, which is logged."""
 
 
@@ -39,11 +38,11 @@ class Rival(Method):
     @abstractmethod
     def train(self, training: Training, seed: int) -> Predictor: ...
 
-    def settled(self, training: Training) -> "Rival":
+    def settled(self, training: Training) -> Rival:
         """With whatever it should choose once, and not again in each backtest."""
         return self
 
-    def fit(self, training: Training, seed: int) -> "FittedRival":
+    def fit(self, training: Training, seed: int) -> FittedRival:
         self.check(training)
         return FittedRival(self, training, seed)
 

@@ -76,7 +76,9 @@ class SeriesRival(Rival):
         return 2e-3 + 1e-6 * rows
 
     def estimate(self, training: Training) -> Estimate:
-        return Estimate(sum(map(self.seconds, np.bincount(training.rows.task))), ("fewer tasks", "method=trees"))
+        return Estimate(
+            sum(map(self.seconds, np.bincount(training.rows.task).tolist())), ("fewer tasks", "method=trees")
+        )
 
     def _step(self, training: Training) -> Step:
         name, columns = type(self).__name__, training.columns
