@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,6 +12,8 @@ from helpers import Result, Shell
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or one worker's idle threads spin on another's core
+gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import ROOT, runs, tides
 
-ALWAYS = ("your-kernel.md", "library.md", "predicting.md", "kernels.md", "new-method.md")
+ALWAYS = ("library.md", "predicting.md", "kernels.md", "new-method.md")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -73,6 +73,7 @@ def test_a_random_network_leaves_the_smoothness_alone():
     assert abs(decay_rate(eigenspectrum(kernel, Deep(), x)) - decay_rate(eigenspectrum(kernel, x=x))) < 0.3
 
 
+@pytest.mark.slow
 def test_fkl_recovers_two_peaks():
     spectrum = spectrum_table(fit(data.two_peaks(), FKL(), GP(noise_std=0.05)))
     peaks = spectrum.iloc[find_peaks(spectrum["density"])[0]].nlargest(2, "density")

@@ -116,6 +116,7 @@ def test_from_a_table_to_the_page_to_predictions_that_say_what_was_tested(kernel
     assert "rbf scores best" in kernelgap("report", "--experiment=compare").out
 
 
+@pytest.mark.slow
 def test_intervals_that_do_not_hold_are_flagged_and_predict_says_so(kernelgap, folder):
     tides(100).to_csv("t.csv", index=False)
     sure = ("kernel=rbf", "kernel.variance=1e-4", "kernel.lengthscale=3", "model.noise_std=0.01")
@@ -128,6 +129,7 @@ def test_intervals_that_do_not_hold_are_flagged_and_predict_says_so(kernelgap, f
     assert filled["backtest"].dropna().to_dict() == {40: "failed", 41: "failed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", ["[a,b]", "[a,b,kind]"])
 def test_a_map_and_a_table_get_their_figures(inputs, kernelgap, folder):
     a, b, noise = np.random.default_rng(0).random((3, 90))
@@ -142,6 +144,7 @@ def test_a_map_and_a_table_get_their_figures(inputs, kernelgap, folder):
         assert [line.endswith("too far") for line in out.splitlines()[1:]] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_runs_name_says_what_varies_and_its_description_how_it_ended(kernelgap, folder):
     for place in ("north", "south"):
         (folder / place).mkdir()
@@ -156,6 +159,7 @@ def test_a_runs_name_says_what_varies_and_its_description_how_it_ended(kernelgap
     assert failed["mlflow.note.content"].startswith(f"**Error**\n\n    {failed['kernelgap.error']}")
 
 
+@pytest.mark.slow
 def test_a_study_of_ones_own_keeps_its_methods_its_reading_and_its_secrets(kernelgap, folder):
     table = tides(60)
     table.loc[::7, "level"] = 0

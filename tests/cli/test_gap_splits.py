@@ -60,6 +60,7 @@ def test_splits_are_pooled_into_a_table_for_a_paper(kernelgap, folder):
     assert "distance" in kernelgap("predict", runs(folder)[0].info.run_id, "a_1.csv").out
 
 
+@pytest.mark.slow
 def test_two_targets_of_one_file_are_told_apart_by_name(kernelgap):
     table(1).assign(z=lambda frame: -frame["y"], flat=1.0).to_csv("t.csv", index=False)
     words = ("-m", "experiment=gap_splits", "dataset.path=t.csv", "dataset.x=x0", "method=mean")

@@ -271,6 +271,7 @@ def test_help_and_the_library_import_no_more_than_they_need(shell):
     assert "matern52" in shell("--help").out
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 @pytest.mark.parametrize(("rows", "message"), [(15_000, "GB is free"), (40_000, "past the limit of 20,000")])
 def test_a_job_that_is_too_large_is_refused_under_a_cap_on_memory(shell, folder, rows, message):

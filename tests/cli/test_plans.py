@@ -66,6 +66,7 @@ def test_a_key_goes_to_the_jobs_in_which_it_has_an_effect():
     assert ["holdout_size" in job.command for job in jobs] == [False, True, True]
 
 
+@pytest.mark.slow
 def test_compare_runs_every_fold_and_records_who_each_run_is(kernelgap, folder):
     tides().to_csv("t.csv", index=False)
     out = kernelgap(*COMPARE, "dataset.folds=9", "method=mean").out
@@ -90,6 +91,7 @@ def test_a_glob_is_a_sweep(kernelgap, folder):
     assert [run.data.params["kernel"] for run in runs(folder)] == ["matern12", "matern32", "matern52"]
 
 
+@pytest.mark.slow
 def test_a_users_generator_is_one_dataset_and_a_table_is_never_several(kernelgap, folder):
     (folder / "own" / "dataset").mkdir(parents=True)
     (folder / "own" / "dataset" / "walk.yaml").write_text("_target_: walks.walk\ndrawn: true\n")

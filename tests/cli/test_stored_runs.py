@@ -172,6 +172,7 @@ def test_predict_refuses_inputs_past_the_horizon(kernelgap, folder, table):
     assert "kernel.horizon" in kernelgap("predict", run_id, "new.csv", ok=False).err
 
 
+@pytest.mark.slow
 def test_an_exported_model_is_served_by_mlflow(kernelgap, shell, folder, table):
     run_id = kernelgap(*TABLE, "kernel=rbf").run_id
     uri, port = kernelgap("export", run_id, "--name", "tides").out.strip(), free_port()

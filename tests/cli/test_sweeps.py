@@ -79,6 +79,7 @@ def test_every_launcher_gives_the_same_numbers_from_an_empty_store(kernelgap, sh
     assert not list(other.rglob("*.pkl"))
 
 
+@pytest.mark.slow
 def test_a_job_that_raises_runs_out_of_memory_or_is_killed_fails_alone(shell, folder, faulty):
     result = shell(*faulty, "kernel.fault=raise,kill,memory,none", ok=False)
     assert {run.data.params["kernel.fault"]: run.info.status for run in runs(folder)} == {
@@ -106,9 +107,8 @@ def test_a_bad_file_fails_alone_and_a_misspelt_column_stops_the_sweep(kernelgap,
     assert "'high' is not a number" in kernelgap(*command[1:], ok=False).err
 
 
-@pytest.mark.parametrize(
-    "sent", [signal.SIGINT, *(pytest.param(sent, marks=pytest.mark.slow) for sent in (signal.SIGTERM, signal.SIGKILL))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_sweep_leaves_no_worker_and_resumes(shell, kernelgap, folder, faulty, sent):
     sweep = (*faulty, "kernel.fault=none,hang", "seed=0,1")
     process = shell.start(
@@ -127,6 +127,7 @@ def test_an_interrupted_sweep_leaves_no_worker_and_resumes(shell, kernelgap, fol
     assert sorted(run.info.status for run in runs(folder)) == ["FINISHED"] * 4 + ["KILLED"] * 2
 
 
+@pytest.mark.slow
 def test_resume_never_reuses_a_run_whose_config_data_or_code_differs(kernelgap, shell, folder, faulty):
     tides().to_csv("t.csv", index=False)
     words = (*faulty[1:], "dataset=csv", "dataset.path=t.csv", "tracking.resume=true")

@@ -87,6 +87,7 @@ def test_every_printed_link_keeps_its_view(kernelgap, shell, folder, page):
     assert "(after: kernelgap ui)" in kernelgap("method=rbf").err
 
 
+@pytest.mark.slow
 def test_a_plain_tracking_server_keeps_the_view_after_one_click(kernelgap, shell, folder, page):
     port, quick = free_port(), {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
     with (folder / "server.log").open("w") as log:

@@ -103,6 +103,7 @@ def test_the_posters_sampler_extrapolates_a_wave_on_uneven_inputs():
     assert score(posterior, data)["rmse_ood"] < 0.25
 
 
+@pytest.mark.slow
 def test_sharing_a_spectrum_helps_a_short_series():
     rng = np.random.default_rng(0)
     x = np.arange(60)

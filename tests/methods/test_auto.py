@@ -151,6 +151,7 @@ def test_a_known_noise_is_kept():
     assert "warp_power" not in fitted.hyperparameters
 
 
+@pytest.mark.slow
 def test_from_the_shell_it_is_constrained_named_rerun_and_predicted_from(kernelgap, folder):
     tides().assign(level=lambda table: np.exp(table["level"])).to_csv("t.csv", index=False)
     table = ("dataset=csv", "dataset.path=t.csv")

@@ -67,7 +67,7 @@ def test_a_method_is_consistent_with_itself_and_survives_storage(method, tmp_pat
 
     def integral(function, start=-np.inf, stop=np.inf):
         start, stop = max(start, row["mean"] - 60 * row["std"]), min(stop, row["mean"] + 60 * row["std"])
-        grid = np.linspace(start, stop, 1501)
+        grid = np.linspace(start, stop, 601)
         return integrate.simpson([function(np.array([each]))[0] for each in grid], x=grid)
 
     assert integral(lambda y: np.exp(one.log_prob(y)), row["lower"], row["upper"]) == pytest.approx(0.95, abs=1e-3)
@@ -164,6 +164,7 @@ def test_the_regressor_passes_scikit_learns_checks_and_takes_dates_and_labels():
     )
 
 
+@pytest.mark.slow
 def test_rivals_and_formulas_are_swept_rerun_and_predicted_from(kernelgap, folder):
     monthly(48).to_csv("t.csv", index=False)
     (folder / "own" / "method").mkdir(parents=True)

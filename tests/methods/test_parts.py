@@ -135,7 +135,7 @@ def test_the_noise_follows_what_it_should(follows):
         (RBF(), GP(solver="vecchia", neighbours=5), Optimize(1, 5), 1),
         (RBF(), DCT(nodes=15), AutoInference(samples=8), 2),
         (from_formula("matern12 + linear"), GP("linear"), AutoInference(), 4),
-        (FKL(frequencies=8), GP(), Bayes(samples=3, iterations=16), 2),
+        pytest.param(FKL(frequencies=8), GP(), Bayes(samples=3, iterations=16), 2, marks=pytest.mark.slow),
     ],
 )
 def test_the_parts_combine_on_any_solver_and_are_stored(kernel, model, inference, tasks, tmp_path):
