@@ -1,6 +1,7 @@
 """Run the studies of both papers, draw their figures from the runs, and print what was measured for each claim."""
 
 import argparse
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,11 @@ MODULES = (mismatch, eigenspectra, depth, fkl)  # importing them registers their
 def run(studies: list[str], *overrides: str) -> bool:
     """A study's own table goes to standard error, with the progress."""
     words = ["kernelgap", "-m", f"experiment={','.join(studies)}", "tracking.resume=true", *overrides]
-    return not studies or subprocess.run(words, stdout=sys.stderr).returncode == 0
+    # Ctrl-C reaches the sweep too, which subprocess would kill before it had closed its runs.
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    succeeded = not studies or subprocess.run(words, stdout=sys.stderr).returncode == 0
+    signal.signal(signal.SIGINT, handler)
+    return succeeded
 
 
 def run_precipitation(stations: Path | None) -> bool:

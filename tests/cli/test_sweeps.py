@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from helpers import artifact, client, free_port, results, runs, tides, wait_for
+from helpers import ROOT, artifact, client, free_port, results, runs, tides, wait_for
 from kernelgap.tracking import provenance
 from kernelgap.tracking.store import Store
 
@@ -215,3 +215,19 @@ def test_report_writes_its_tables_logs_its_figures_and_reads_what_the_client_rea
     assert {run["run_id"]: run for run in store.runs(experiment)} == {
         run["run_id"]: run for run in store.search([experiment])
     }
+
+
+@pytest.mark.slow
+def test_an_interrupted_reproduction_closes_its_runs(shell, folder):
+    process = shell.start(
+        *("-m", "papers", "depth"),
+        program="python",
+        env={"PYTHONPATH": str(ROOT / "scripts")},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    wait_for(lambda: runs(folder, "RUNNING"), 200)
+    os.killpg(process.pid, signal.SIGINT)
+    error = process.communicate(timeout=60)[1]
+    assert "Interrupted" in error
+    assert "Traceback" not in error
+    assert not runs(folder, "RUNNING")
