@@ -22,7 +22,7 @@ DECILES = np.arange(1, 10) / 10
 LEVELS = [0.025, *DECILES, 0.975]
 GAPS = 20
 
-type Tool = Callable[[Dataset], np.ndarray]
+Tool = Callable[[Dataset], np.ndarray]  # no `type` statement: workers would look for it in their own __main__
 """Gives the held-out rows' quantiles at LEVELS."""
 
 
