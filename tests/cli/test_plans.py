@@ -135,3 +135,19 @@ def test_hydras_features_work_or_are_refused_by_name(kernelgap, folder):
     (folder / "own" / "hydra" / "sweeper").mkdir(parents=True)
     (folder / "own" / "hydra" / "sweeper" / "optuna.yaml").write_text("_target_: hydra_optuna_sweeper.OptunaSweeper\n")
     assert "optuna is not supported" in kernelgap("-m", "--config-dir=own", "hydra/sweeper=optuna", ok=False).err
+
+
+def test_a_users_annotations_may_name_types_imported_only_for_checking(kernelgap, folder):
+    for group, target in (("dataset", "walk"), ("kernel", "Smooth")):
+        (folder / "own" / group).mkdir(parents=True)
+        (folder / "own" / group / "typed.yaml").write_text(f"_target_: typed.{target}\n")
+    (folder / "own" / "typed.py").write_text(
+        "import kernelgap as kg\n"
+        "def walk(seed: int = 0) -> Dataset:\n"
+        "    return kg.from_frame({'t': range(20), 'y': [(seed + t * t) % 7 for t in range(20)]})\n"
+        "class Smooth(kg.kernels.RBF):\n"
+        "    def __init__(self, lengthscale: Setting = None):\n"
+        "        super().__init__(lengthscale)\n"
+    )
+    kernelgap("--config-dir=own", "dataset=typed", "kernel=typed", "+kernel.lengthscale=2", "inference=optimize")
+    assert runs(folder, "FINISHED")[0].data.metrics["fit.lengthscale"] == 2

@@ -1,6 +1,5 @@
 """What every kernel is: hyperparameters that follow the data, and a Gram matrix that is a function of them."""
 
-import inspect
 import re
 from collections.abc import Callable
 from copy import copy
@@ -16,6 +15,7 @@ from kernelgap.errors import KernelgapError
 from kernelgap.hyperparameters import Hyperparameter, Setting, Values
 from kernelgap.kernels.forms import Form
 from kernelgap.observations import Observations, Scales
+from kernelgap.runtime.parameters import parameters_of
 
 if TYPE_CHECKING:
     from kernelgap.kernels.module import Module
@@ -29,7 +29,7 @@ class _Frozen(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         kernel = super().__call__(*args, **kwargs)
-        named = inspect.getfullargspec(kernel.__init__).args[1:]
+        named = [each.name for each in parameters_of(kernel.__init__).values() if each.kind < each.VAR_POSITIONAL]
         vars(kernel).update(
             arguments=dict(zip(named, args, strict=False)) | kwargs, terms=args[len(named) :], frozen=True
         )

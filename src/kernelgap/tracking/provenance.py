@@ -18,6 +18,7 @@ from kernelgap.evaluation import identity
 from kernelgap.evaluation.layout import LAYOUT
 from kernelgap.evaluation.predictions import layout_of
 from kernelgap.methods.building import Config, targets
+from kernelgap.runtime.parameters import parameters_of
 from kernelgap.tracking.runs import FILE_TAG
 from kernelgap.tracking.secrets import redact_text
 
@@ -84,7 +85,7 @@ def _code(names: tuple[str, ...]) -> str:
 def _source(config: Config, data: Dataset, load: Callable[[int], Dataset]) -> str:
     """Empty for data that the seed draws. Of a user's own dataset, only another seed can show that."""
     target = resolve_name(config["dataset"]["_target_"])
-    if target.__module__.startswith("kernelgap.") or "seed" not in inspect.signature(target).parameters:
+    if target.__module__.startswith("kernelgap.") or "seed" not in parameters_of(target):
         return data.source
     try:
         return data.source if load(abs(config["seed"] - 1)).source == data.source else ""

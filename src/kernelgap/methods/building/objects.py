@@ -29,6 +29,7 @@ from kernelgap.methods.gaussian_process import GaussianProcess
 from kernelgap.methods.networks.base import Network
 from kernelgap.methods.rivals.regressors import Estimator
 from kernelgap.models import GP
+from kernelgap.runtime.parameters import parameters_of
 
 METHOD_KEYS = ("method", "kernel", "model")
 """The parts of a configuration that say what a fitted model is."""
@@ -77,7 +78,7 @@ def _estimator(node: Any, key: str) -> Any:
     if not isinstance(node, dict) or TARGET not in node:
         return node
     target = resolve(node, key)
-    known = inspect.signature(target).parameters
+    known = parameters_of(target)
     for name in node.keys() - {TARGET, *known}:
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
             raise KernelgapError(f"{key}.{name} is not a known key. {choices(name, known)}")

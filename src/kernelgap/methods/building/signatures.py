@@ -16,6 +16,7 @@ from kernelgap.inference import Inference
 from kernelgap.kernels import Kernel
 from kernelgap.methods.base import Method
 from kernelgap.models import GP
+from kernelgap.runtime.parameters import parameters_of
 
 type Config = dict[str, Any]
 
@@ -48,7 +49,7 @@ def keywords_of(target: Callable[..., Any]) -> tuple[dict[str, tuple[Any, bool]]
             hints = get_type_hints(function)
         except NameError:  # a type that was imported only for checking
             hints = {}
-        listed = [parameter for name, parameter in inspect.signature(function).parameters.items() if name != "self"]
+        listed = [parameter for name, parameter in parameters_of(function).items() if name != "self"]
         for parameter in listed:
             if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 found.setdefault(
