@@ -32,7 +32,7 @@ def fresh(*words: object) -> Measurement:
 
 
 def _baseline(options: Namespace) -> list[object]:
-    return [sys.executable, options.baselines.resolve() / "plain_sweep.py"]
+    return [sys.executable, "-m", "benchmarks.hydra_script", options.baselines.resolve() / "plain_sweep.py"]
 
 
 def one_run(options: Namespace) -> Iterator[str]:
